@@ -1,0 +1,1 @@
+"""Readers: each sampler's conventions in, one `Chain` out."""

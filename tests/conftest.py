@@ -1,0 +1,20 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parent.parent
+REAL_CHAINS = ROOT.parent / "shared" / "real-chains"
+
+
+@pytest.fixture(scope="session")
+def real_chains():
+    """Public chains that are too large, or not ours, to ship. Maps a folder to its index entry."""
+    if not REAL_CHAINS.is_dir():
+        pytest.skip("the collection of public chains is not beside the checkout")
+    entries = json.loads((REAL_CHAINS / "INDEX.json").read_text())["chains"]
+    return {entry["folder"]: entry | {"path": f"{REAL_CHAINS}/{entry['path']}"} for entry in entries}

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import UnsupportedError
+
 Array = NDArray[Any]
 
 
@@ -41,7 +43,38 @@ def kish_size(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def resample(weights: Array, count: int, offset: float = 0.5) -> Array:
+def resample(weights: Array, count: int, offset: float | Array = 0.5) -> Array:
     """``count`` row numbers, in order, drawn systematically in proportion to ``weights``."""
     cumulative = np.cumsum(weights)
     return np.searchsorted(cumulative, (np.arange(count) + offset) * (cumulative[-1] / count))
+
+
+def evenly(size: int, count: int) -> Array:
+    """At most ``count`` of the row numbers below ``size``, evenly spaced."""
+    return np.arange(min(count, size)) * size // max(min(count, size), 1)
+
+
+class Whitening:
+    """The affine map that gives weighted points zero mean and unit covariance."""
+
+    def __init__(self, points: Array, weights: Array) -> None:
+        self.mean, covariance = weighted_moments(points, weights)
+        self.scale = np.sqrt(np.diag(covariance))
+        if not np.all(self.scale > 0):
+            raise UnsupportedError("a parameter never moves in part of the chain")
+        correlation = covariance / self.scale / self.scale[:, None]
+        if np.linalg.eigvalsh(correlation)[0] < 1e-13:
+            raise UnsupportedError(
+                "the samples do not span every parameter: one is a function of the others, or "
+                "the chain is too short"
+            )
+        unit_factor = np.linalg.cholesky(correlation)
+        #: Lower triangular, with covariance = factor @ factor.T.
+        self.factor = unit_factor * self.scale[:, None]
+        self.inverse = np.linalg.inv(unit_factor) / self.scale
+
+    def __call__(self, points: Array) -> Array:
+        return (points - self.mean) @ self.inverse.T
+
+    def undo(self, white: Array) -> Array:
+        return self.mean + white @ self.factor.T

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 
 
 class HicosmoError(Exception):
@@ -32,3 +33,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         return f" Did you mean {by_lower_case[nearest[0]]!r}?"
     options = list(by_lower_case.values())
     return f" Choose from: {', '.join(options[:12])}." if options else ""
+
+
+def checked_count(name: str, value: object, least: int = 1) -> int:
+    """``value`` as an int, if it is a whole number of at least ``least``."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else None
+    if number is None or not number.is_integer() or number < least:
+        raise HicosmoError(f"{name} must be a whole number of at least {least}, got {value!r}")
+    return int(value)  # type: ignore[call-overload]

@@ -1,0 +1,154 @@
+"""Closed formulas: information criteria, least squares and Occam bounds. All accept arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Array
+from .errors import HicosmoError
+
+
+def _checked(name: str, value: Any, least: float = -np.inf, most: float = np.inf) -> Array:
+    try:
+        values = np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise HicosmoError(f"{name} must be a number or an array of them, got {value!r}") from None
+    if not np.all(np.isfinite(values) & (values >= least) & (values <= most)):
+        limits = "" if least == -np.inf else f" and lie in [{least:.3g}, {most:g}]"
+        raise HicosmoError(f"{name} must be finite{limits}, got {value!r}")
+    return values
+
+
+def _positive(name: str, value: Any, most: float = np.inf) -> Array:
+    values = _checked(name, value, 0, most)
+    if np.any(values == 0):
+        raise HicosmoError(f"{name} must be above zero, got {value!r}")
+    return values
+
+
+def _plain(values: Array) -> Any:
+    return float(values) if np.ndim(values) == 0 else values
+
+
+def chi2_from_log_likelihood(log_likelihood: ArrayLike, normalization_constant: ArrayLike) -> Any:
+    """χ² from ln L = −χ²/2 + constant. A constant other than zero may not make it negative."""
+    constant = _checked("normalization_constant", normalization_constant)
+    chi2 = 2 * (constant - _checked("log_likelihood_max", log_likelihood))
+    if np.any((chi2 < -1e-6) & (constant != 0)):
+        raise HicosmoError(
+            f"the normalisation constant {normalization_constant} makes χ² negative "
+            f"({np.min(chi2):.6g}); ln L = −χ²/2 + constant, so check its sign and that ln L "
+            "includes it"
+        )
+    return _plain(chi2)
+
+
+def aic(
+    log_likelihood_max: ArrayLike, num_params: ArrayLike, normalization_constant: ArrayLike = 0.0
+) -> Any:
+    """Akaike's criterion, χ²_min + 2k, where ln L = −χ²/2 + ``normalization_constant``."""
+    chi2 = chi2_from_log_likelihood(log_likelihood_max, normalization_constant)
+    return _plain(chi2 + 2 * _checked("num_params", num_params, 0))
+
+
+def bic(
+    log_likelihood_max: ArrayLike,
+    num_params: ArrayLike,
+    num_data: ArrayLike,
+    normalization_constant: ArrayLike = 0.0,
+) -> Any:
+    """Schwarz's criterion, χ²_min + k ln N, where ln L = −χ²/2 + ``normalization_constant``."""
+    chi2 = chi2_from_log_likelihood(log_likelihood_max, normalization_constant)
+    penalty = _checked("num_params", num_params, 0) * np.log(_checked("num_data", num_data, 1))
+    return _plain(chi2 + penalty)
+
+
+def _misfit(rss: ArrayLike, num_data: ArrayLike) -> Array:
+    count = _checked("num_data", num_data, 1)
+    return count * np.log(_positive("rss", rss) / count)
+
+
+def log_likelihood_from_rss(rss: ArrayLike, num_data: ArrayLike) -> Any:
+    """The highest ln L of a least-squares fit with unknown noise: −(n/2)(ln(2π RSS/n) + 1)."""
+    return _plain(-0.5 * (_misfit(rss, num_data) + np.multiply(num_data, np.log(2 * np.pi) + 1)))
+
+
+def aic_from_rss(rss: ArrayLike, num_data: ArrayLike, num_params: ArrayLike) -> Any:
+    """n ln(RSS/n) + 2k. Only differences mean anything, and it may be negative."""
+    return aic(-0.5 * _misfit(rss, num_data), num_params)
+
+
+def bic_from_rss(rss: ArrayLike, num_data: ArrayLike, num_params: ArrayLike) -> Any:
+    """n ln(RSS/n) + k ln n. Only differences mean anything, and it may be negative."""
+    return bic(-0.5 * _misfit(rss, num_data), num_params, num_data)
+
+
+def break_even_rss_ratio(num_data: ArrayLike, criterion: str = "aic") -> Any:
+    """The factor by which one more parameter must cut the RSS to pay for itself."""
+    count = _checked("num_data", num_data, 1)
+    penalties = {"aic": 2.0, "bic": np.log(count)}
+    if str(criterion).lower() not in penalties:
+        raise HicosmoError(f"criterion must be 'aic' or 'bic', got {criterion!r}")
+    return _plain(np.exp(-penalties[criterion.lower()] / count))
+
+
+def occam_bound(
+    empirical_error: ArrayLike,
+    num_data: ArrayLike,
+    bits: ArrayLike | None = None,
+    prior_probability: ArrayLike | None = None,
+    delta: ArrayLike = 0.05,
+) -> Any:
+    """A bound on a hypothesis's true error: error + √((ln 2 · bits + ln(1/δ)) / 2m).
+
+    It holds with probability 1 − ``delta`` over m = ``num_data`` independent cases, for losses
+    in [0, 1] only: χ² is not such a loss. Give the hypothesis's length in ``bits``, or its
+    ``prior_probability`` P, for which bits = log₂(1/P). Either must be fixed before the data.
+    """
+    if (bits is None) == (prior_probability is None):
+        raise HicosmoError("give exactly one of bits and prior_probability")
+    if bits is None:
+        nats = -np.log(_positive("prior_probability", prior_probability, 1))
+    else:
+        nats = np.log(2) * _checked("bits", bits, 0)
+    return _bound(empirical_error, num_data, nats, delta)
+
+
+def pac_bayes_bound(
+    empirical_error: ArrayLike, num_data: ArrayLike, kl_divergence: ArrayLike, delta: ArrayLike = 0.05
+) -> Any:
+    """The PAC-Bayes form of `occam_bound`: error + √((D_KL + ln(2√m/δ)) / 2m).
+
+    The error is the posterior mean of a loss in [0, 1], and of no other loss. ``kl_divergence``
+    is in nats, as `information_criteria` reports it.
+    """
+    count = _checked("num_data", num_data, 1)
+    nats = _checked("kl_divergence", kl_divergence, 0) + np.log(2 * np.sqrt(count))
+    return _bound(empirical_error, num_data, nats, delta)
+
+
+def _bound(empirical_error: ArrayLike, num_data: ArrayLike, nats: Array, delta: ArrayLike) -> Any:
+    error = _checked("empirical_error (the bound holds for losses in [0, 1] only)", empirical_error, 0, 1)
+    cost = nats - np.log(_positive("delta", delta, 1))
+    return _plain(error + np.sqrt(cost / (2 * _checked("num_data", num_data, 1))))
+
+
+def chi2_tail(chi2: float, dof: float) -> float:
+    """The probability of a χ² at least this large."""
+    from scipy.special import chdtrc
+
+    return float(chdtrc(dof, max(chi2, 0.0)))
+
+
+def significance(chi2: float, dof: float) -> float:
+    """The two-sided Gaussian σ with the same tail probability as ``chi2`` on ``dof`` degrees."""
+    from scipy.special import gammaln, ndtri_exp
+
+    if (tail := chi2_tail(chi2, dof)) > 1e-300:
+        log_tail = np.log(tail)
+    else:
+        # The tail underflows; this is its leading asymptotic term.
+        shape, x = dof / 2, chi2 / 2
+        log_tail = shape * np.log(x) - x - gammaln(shape) - np.log(x - shape + 1)
+    return abs(float(ndtri_exp(log_tail - np.log(2))))

@@ -1,0 +1,42 @@
+"""The data sets packed in the wheel. likelihoods/pack_data.py makes them from their releases."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import LikelihoodError, suggestion
+from .releases import from_triangle
+
+DATA_FOLDER = Path(__file__).parent / "data"
+SUPERNOVA_SETS = ("pantheon+", "pantheon+shoes", "union3", "des-dovekie")
+BAO_SETS = ("desi_dr2", "desi_dr1")
+
+#: Pantheon+ prints its covariance to eight decimals, so these units hold it exactly.
+COVARIANCE_UNIT = 0.5e-8
+
+
+def find_dataset(name: str, known: tuple[str, ...]) -> str:
+    """The bundled name that ``name`` spells, whatever its case and punctuation."""
+
+    def plain(text: str) -> str:
+        return text.lower().replace("plus", "+").replace("sh0es", "shoes").replace("-", "").replace("_", "")
+
+    for option in known:
+        if plain(option) == plain(name):
+            return option
+    raise LikelihoodError(f"unknown data set {name!r}.{suggestion(name, known)}")
+
+
+def load(name: str) -> dict[str, Array]:
+    """The columns and the ``covariance`` of a bundled data set, before any cut."""
+    stem = "pantheon_plus" if name.startswith("pantheon+") else name.replace("-", "_")
+    with np.load(DATA_FOLDER / f"{stem}.npz", allow_pickle=False) as archive:
+        table = dict(archive)
+    if (planes := table.pop("triangle_bytes", None)) is not None:
+        # Bytes of equal significance are stored together, which compresses far better.
+        triangle = np.ascontiguousarray(planes.T).view(str(table.pop("triangle_type"))).ravel()
+        matrix = from_triangle(triangle, len(table["z"]))
+        is_inverse = table.pop("triangle_is_inverse")
+        table["covariance"] = np.linalg.inv(matrix) if is_inverse else matrix * COVARIANCE_UNIT
+    return table

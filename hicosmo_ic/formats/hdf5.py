@@ -9,9 +9,12 @@ import h5py
 
 from ..arrays import Array
 from ..errors import ChainFileError
+from .text import check_expansion
 
 #: The largest array, once decompressed, that is read from any file.
 MAX_ARRAY_BYTES = 32 * 2**30
+
+_DAMAGE = (OSError, LookupError, ValueError, TypeError, RuntimeError, OverflowError)
 
 
 @contextmanager
@@ -21,7 +24,7 @@ def open_hdf5(path: Path) -> Iterator[Any]:
         # Without locking, a job that is still writing is neither blocked nor a reason to fail.
         with h5py.File(path, "r", locking=False) as file:
             yield file
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError, IndexError) as error:
+    except _DAMAGE as error:
         raise ChainFileError(f"{path}: the HDF5 file is damaged or truncated ({error})") from error
 
 
@@ -41,14 +44,40 @@ def member(group: Any, name: str) -> Any:
 
 def read_array(group: Any, name: str, rows: slice | tuple[()] = ()) -> Array:
     """The numeric dataset at ``name``, or its leading ``rows``, if it is stored in this file."""
+    dataset = _local_dataset(group, name, rows)
+    # Records, such as emcee's named blobs, count if each of their fields is numeric.
+    kinds = [dataset.dtype[key] for key in dataset.dtype.names or ()] or [dataset.dtype]
+    if any(kind.base.kind not in "biuf" for kind in kinds):
+        raise ChainFileError(f"{group.file.filename}: dataset {name!r} does not hold numbers")
+    return dataset[rows]
+
+
+def read_text(group: Any, name: str) -> str:
+    """The string dataset at ``name``; empty if there is none."""
+    if member(group, name) is None:
+        return ""
+    dataset = _local_dataset(group, name, ())
+    return as_text(dataset[()]) if dataset.shape == () else ""
+
+
+def as_text(value: Any) -> str:
+    """A string attribute or dataset, however it was stored; empty if it is something else."""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value if isinstance(value, str) else ""
+
+
+def _local_dataset(group: Any, name: str, rows: slice | tuple[()]) -> Any:
     dataset = member(group, name)
     place = f"{group.file.filename}: dataset {name!r}"
-    if not isinstance(dataset, h5py.Dataset):
+    if not isinstance(dataset, h5py.Dataset) or dataset.shape is None:
         raise ChainFileError(f"{place} is missing")
     if dataset.external or dataset.is_virtual:
         raise ChainFileError(f"{place} uses external or virtual storage, which is refused")
-    if dataset.dtype.kind not in "biuf":
-        raise ChainFileError(f"{place} does not hold numbers")
-    if dataset.nbytes > MAX_ARRAY_BYTES:
+    size = dataset.nbytes
+    if isinstance(rows, slice) and size:
+        size = size // len(dataset) * len(range(len(dataset))[rows])
+    if size > MAX_ARRAY_BYTES:
         raise ChainFileError(f"{place} is larger than the limit of {MAX_ARRAY_BYTES >> 30} GiB")
-    return dataset[rows]
+    check_expansion(place, size, group.file.id.get_filesize())
+    return dataset

@@ -1,0 +1,108 @@
+"""What a user can tell a reader where the files do not say."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypedDict
+
+from ..errors import HicosmoError, suggestion
+
+#: For each value of ``stored``: the factor that gives a log-density, and whether π is in it.
+STORED = {
+    "log_likelihood": (1.0, False),
+    "log_posterior": (1.0, True),
+    "minus_log_likelihood": (-1.0, False),
+    "minus_log_posterior": (-1.0, True),
+    "chi2": (-0.5, False),
+}
+
+#: For each format: the options, besides ``format`` and ``params``, that it has a use for.
+FORMATS = {
+    "cobaya": ("temperature",),
+    "cosmomc": ("names", "stored", "temperature"),
+    "montepython": ("temperature",),
+    "cosmosis": ("stored",),
+    "polychord": ("names",),
+    "multinest": ("names",),
+    "emcee": ("names", "group", "stored"),
+    "arviz": ("stored",),
+    "hicosmo": (),
+    "hicosmo_ic": (),
+    "table": ("names", "stored", "temperature"),
+    "npz": ("names", "stored", "temperature"),
+    "arrays": ("names", "stored", "temperature"),
+}
+
+
+class ReadOptions(TypedDict, total=False):
+    """Keywords of `read_chain`. docs/formats.md says which formats need them."""
+
+    #: The producer, where the files do not show it.
+    format: str
+    #: Column names, where the files have none.
+    names: Sequence[str]
+    #: The columns that were sampled; the rest become derived.
+    params: Sequence[str]
+    #: The HDF5 group of an emcee run.
+    group: str
+    #: What an unlabelled objective column holds.
+    stored: str
+    #: The temperature at which the chain was run.
+    temperature: float
+
+
+@dataclass(frozen=True)
+class Options:
+    """`ReadOptions` once checked."""
+
+    keep_derived: bool = True
+    format: str | None = None
+    names: list[str] | None = None
+    params: list[str] | None = None
+    group: str | None = None
+    stored: str | None = None
+    temperature: float | None = None
+
+    @classmethod
+    def checked(cls, keep_derived: bool, keywords: Mapping[str, Any]) -> "Options":
+        known = ReadOptions.__annotations__
+        given = {key: value for key, value in keywords.items() if value is not None}
+        if unknown := [key for key in keywords if key not in known]:
+            raise HicosmoError(f"unknown option {unknown[0]!r}.{suggestion(unknown[0], known)}")
+        if str(given.get("format")).lower() == "getdist":
+            given["format"] = "cosmomc"
+        for key, choices in (("format", FORMATS), ("stored", STORED)):
+            if key in given:
+                value = given[key] = str(given[key]).lower()
+                if value not in choices:
+                    raise HicosmoError(f"unknown {key}={value!r}.{suggestion(value, choices)}")
+        for key in {"names", "params"} & given.keys():
+            given[key] = _name_list(key, given[key])
+        temperature = given.get("temperature", 1.0)
+        if not isinstance(temperature, Real) or not 0 < float(temperature) < math.inf:
+            raise HicosmoError(f"temperature must be a positive number, not {temperature!r}")
+        if not isinstance(given.get("group", ""), str):
+            raise HicosmoError(f"group must be the name of an HDF5 group, not {given['group']!r}")
+        # Any column may turn out to be one of ``params``.
+        return cls(keep_derived or "params" in given, **given)
+
+    def unused_by(self, format: str) -> list[str]:
+        """The options given that mean nothing to ``format``."""
+        keys = ("names", "group", "stored", "temperature")
+        return [key for key in keys if getattr(self, key) and key not in FORMATS[format]]
+
+
+def repeated(names: Sequence[str]) -> str | None:
+    """A name that occurs more than once, if there is one."""
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def _name_list(key: str, value: Any) -> list[str]:
+    names = [] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise HicosmoError(f"{key} must be a list of column names, not {value!r}")
+    if (twice := repeated(names)) is not None:
+        raise HicosmoError(f"{key} lists {twice!r} twice")
+    return [str(name) for name in names]

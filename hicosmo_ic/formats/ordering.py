@@ -1,0 +1,54 @@
+"""What the order of the rows reveals, for sources that do not say how they were sampled."""
+
+import numpy as np
+
+from ..arrays import Array, kish_size
+from .cleaning import is_constant, spread
+
+_FEWEST_ROWS = 50
+_WINDOW = 2**14
+_MOST_WALKERS = 2048
+#: Antithetic single chains return every second row, which must not pass for two walkers.
+_FEWEST_WALKERS = 4
+
+
+def looks_nested(log_likelihood: Array, weights: Array) -> bool:
+    """Whether rows are sorted by likelihood, or rise in it with widely varying weights."""
+    rows = spread(len(weights), 2000)
+    values, weights = log_likelihood[rows], weights[rows]
+    steps = np.diff(values)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if rises + falls < _FEWEST_ROWS:
+        return False
+    if min(rises, falls) <= 0.01 * (rises + falls):
+        return True
+    if (weights == weights.round()).all() or not kish_size(weights) < 0.8 * len(weights):
+        return False
+    return bool(np.corrcoef(values.argsort().argsort(), np.arange(len(values)))[0, 1] > 0.7)
+
+
+def count_walkers(samples: Array) -> int:
+    """The lag at which rows resemble each other far more than neighbours do, or else 1."""
+    window = samples[-min(_WINDOW, len(samples) // 2 + 1) :, :4]
+    columns = [values for values in window.T if not is_constant(values)]
+    count = len(window)
+    if count < _FEWEST_ROWS or not columns:
+        return 1
+    lags = np.arange(min(_MOST_WALKERS, count // 3) + 2)
+    distance = np.mean([_mean_square_step(values, lags) for values in columns], axis=0)
+    around = np.minimum(np.minimum(distance[1:-2], distance[3:]), distance[1])
+    dip = 1 - distance[2:-1] / around
+    if not dip.max() > min(0.6, max(0.1, 8 / np.sqrt(count))):
+        return 1
+    # Multiples of the number of walkers dip too.
+    lag = 2 + int(np.argmax(dip > 0.6 * dip.max()))
+    return lag if lag >= _FEWEST_WALKERS and distance[lag] > 1e-9 else 1
+
+
+def _mean_square_step(values: Array, lags: Array) -> Array:
+    values = (values - values.mean()) / values.std()
+    count = len(values)
+    size = 1 << int(count + lags[-1]).bit_length()
+    products = np.fft.irfft(abs(np.fft.rfft(values, size)) ** 2)[lags]
+    squares = np.concatenate([[0.0], np.cumsum(values**2)])
+    return (squares[count - lags] + squares[-1] - squares[lags] - 2 * products) / (count - lags)

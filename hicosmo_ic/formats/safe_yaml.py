@@ -1,0 +1,70 @@
+"""YAML as plain data: no tag is ever acted on."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import ChainFileError
+from .text import number, read_sidecar
+
+MAX_DEPTH = 50
+MAX_ALIASES = 1000
+
+_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _InertLoader(_Base):
+    def flatten_mapping(self, node: Any) -> None:
+        # Merge keys copy entries, so a few nested ones can fill any memory.
+        super().flatten_mapping(node)
+        if len(node.value) > 100_000:
+            raise yaml.YAMLError("a mapping has more than the limit of 100000 entries")
+
+
+def _as_plain_data(loader: Any, tag: str, node: Any) -> Any:
+    if isinstance(node, yaml.SequenceNode) and tag.endswith("tuple"):
+        return loader.construct_sequence(node)
+    return f"<{tag}>"
+
+
+_InertLoader.add_multi_constructor("", _as_plain_data)
+# YAML 1.1 takes 1e-5 for a word.
+_InertLoader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    """The mapping in a YAML file; empty if there is no such file."""
+    text = read_sidecar(path)
+    try:
+        _check_limits(text)
+        return mapping(yaml.load(text, _InertLoader))
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError, RecursionError) as error:
+        raise ChainFileError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def mapping(value: Any) -> dict[Any, Any]:
+    """``value`` if it is a mapping, and else an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def as_number(value: Any) -> float | None:
+    """A YAML scalar as a number, or None."""
+    result = number(str(value)) if isinstance(value, int | float | str) else None
+    return None if result is None or math.isnan(result) else result
+
+
+def _check_limits(text: str) -> None:
+    depth = aliases = 0
+    for event in yaml.parse(text, _InertLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if depth > MAX_DEPTH or aliases > MAX_ALIASES:
+            raise yaml.YAMLError(
+                f"it exceeds the limit of {MAX_DEPTH} levels of nesting or {MAX_ALIASES} aliases"
+            )

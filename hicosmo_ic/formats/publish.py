@@ -3,33 +3,35 @@
 import itertools
 import os
 import secrets
-import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import ChainFileError
 
+#: What tells one file from another under any name; None for no file.
+Identity = tuple[int, ...] | None
+
 
 class Publisher:
     """Writes successive versions of one file, each whole or not at all.
 
-    A file that is in the way moves to a numbered backup; with ``overwrite``, the one that was
-    there at the start is replaced. If another job takes the name, later versions follow this
-    job's file to its backup, and ``path`` says where.
+    A file that is in the way moves to a numbered backup. With ``overwrite``, the one that was
+    there at the start is given up, but only once the final version is in place. If another job
+    takes the name, later versions follow this job's file to its backup, and ``path`` says where.
     """
 
-    def __init__(self, path: Path, overwrite: bool = False) -> None:
+    def __init__(self, path: Path, overwrite: bool = False, resuming: bool = False) -> None:
         self.path = self._requested = path
-        self._replaceable = _identity(path) if overwrite else None
-        self._has_written = False
+        self._unwanted = _identity(path) if overwrite else None
+        self._ours = {_identity(path)} - {None} if resuming else set()
 
     def check_writable(self) -> None:
         """Fail now, before any work is done, if the folder takes no files."""
         with self._temporary():
             pass
 
-    def write(self, content: bytes) -> None:
+    def write(self, content: bytes, final: bool = True) -> None:
         with self._temporary() as temporary:
             with temporary.open("wb") as file:
                 file.write(content)
@@ -37,28 +39,31 @@ class Publisher:
                 os.fsync(file.fileno())
             with _exclusive(self.path.parent):
                 self._make_way()
-                written = _identity(temporary)
+                self._ours.add(_identity(temporary))
                 temporary.replace(self.path)
-            self._replaceable, self._has_written = written, True
+                if final and self._unwanted:
+                    self._first_backup({self._unwanted}).unlink(missing_ok=True)
 
     def _make_way(self) -> None:
-        if _identity(self.path) in (None, self._replaceable):
+        if _identity(self.path) in {None, *self._ours}:
             return
-        if self._has_written:
-            self.path = self._first_backup(self._replaceable)
+        if self._ours:
+            self.path = self._first_backup(self._ours)
             return
-        backup = self._first_backup(None)
+        backup = self._first_backup({_identity(self.path)})
         try:
             # A link leaves the name in place, so a kill here finds the old file under both.
             os.link(self.path, backup)
+        except FileExistsError:
+            pass
         except OSError:
-            shutil.move(self.path, backup)
+            self.path.rename(backup)
 
-    def _first_backup(self, identity: tuple[int, ...] | None) -> Path:
-        """The backup that is the file ``identity``, or else the first free number."""
+    def _first_backup(self, wanted: Collection[Identity]) -> Path:
+        """The backup that is one of the files ``wanted``, or else the first free number."""
         name = self._requested
         numbered = (name.with_stem(f"{name.stem}.backup-{n}") for n in itertools.count(1))
-        return next(path for path in numbered if _identity(path) in (None, identity))
+        return next(path for path in numbered if _identity(path) in {None, *wanted})
 
     @contextmanager
     def _temporary(self) -> Iterator[Path]:
@@ -74,7 +79,7 @@ class Publisher:
                 temporary.unlink()
 
 
-def _identity(path: Path) -> tuple[int, ...] | None:
+def _identity(path: Path) -> Identity:
     try:
         status = path.stat()
     except OSError:

@@ -1,0 +1,167 @@
+"""Completing a chain with what the caller knows: its priors and its likelihood."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import Array, evenly
+from ..chain import Chain
+from ..errors import HicosmoError, LikelihoodError, suggestion
+from ..parallel import Pool, one_blas_thread
+from ..priors import Prior, as_prior, joint_log_density
+
+if TYPE_CHECKING:
+    from ..likelihoods.evaluator import Evaluator
+
+#: A chain without ln L is thinned to about this many rows before the likelihood fills it in.
+_MAX_FILLED_ROWS = 50_000
+#: Stored logarithms may differ from recomputed ones by this much, from rounding and the like.
+_ROUNDING = 0.03
+
+
+def with_priors(chain: Chain, given: Mapping[str, Any] | None) -> Chain:
+    """``chain`` with the caller's priors and, wherever it follows from them, with ln π."""
+    priors = dict(chain.priors)
+    if given is not None and not isinstance(given, Mapping):
+        raise HicosmoError(f"priors must map each name to its prior, got {given!r}")
+    for name, spec in (given or {}).items():
+        if name in chain.fixed:
+            continue
+        if name not in chain.names:
+            raise HicosmoError(
+                f"priors names {name!r}, which {chain.name} did not sample.{suggestion(name, chain.names)}"
+            )
+        priors[name] = _checked(chain, name, as_prior(name, spec))
+    chain = chain.replace(priors=priors)
+    if not _all_proper(chain) or (chain.log_prior is not None and not given):
+        return _without_placeholder(chain)
+
+    computed = joint_log_density([priors[name] for name in chain.names], chain.samples)
+    if chain.log_likelihood is None and chain.log_prob is not None and chain.log_prob_is_posterior:
+        chain = chain.replace(log_likelihood=chain.log_prob - np.where(np.isfinite(computed), computed, 0))
+    if chain.log_prior is not None:
+        if chain.unnormalized_priors:
+            return chain
+        used = chain.weights > 0
+        excess = chain.log_prior[used] - computed[used]
+        flat = all(prior.is_uniform for prior in priors.values())
+        if np.ptp(excess) > _ROUNDING:
+            if flat:
+                return chain  # the caller gave the ranges of a prior that the column describes
+            raise HicosmoError(f"priors does not match the log_prior stored in {chain.name}")
+        if abs(excess[0]) < 1e-4 or (flat and excess[0] > 0 and chain.log_prior.any()):
+            return chain  # a flat prior higher than its box's has been renormalised for a cut
+        chain = chain.noting("The stored log_prior is not normalised, so it was rebuilt from priors.")
+    return chain.replace(log_prior=computed)
+
+
+def _all_proper(chain: Chain) -> bool:
+    return all(name in chain.priors and chain.priors[name].is_proper for name in chain.names)
+
+
+def _without_placeholder(chain: Chain) -> Chain:
+    """A log_prior of zero throughout is how people write a flat prior without normalising it."""
+    if chain.log_prior is None or _all_proper(chain) or chain.log_prior.any():
+        return chain
+    return chain.replace(log_prior=None)
+
+
+def _checked(chain: Chain, name: str, prior: Prior) -> Prior:
+    recorded = chain.priors.get(name)
+    if recorded and recorded.is_proper:
+        same_shape = recorded.family == prior.family and str(recorded) == str(prior)
+        if not same_shape and not (recorded.family == prior.family != "uniform" and _alike(recorded, prior)):
+            raise HicosmoError(
+                f"{chain.name} was sampled with the prior {recorded} on {name}, not {prior}; "
+                "prior_sensitivity shows what another range would do"
+            )
+        return recorded
+    values = chain[name][chain.weights > 0]
+    slack = 1e-5 * np.abs(values).max()
+    if values.min() < prior.lower - slack or values.max() > prior.upper + slack:
+        raise HicosmoError(
+            f"the samples of {name} span [{values.min():g}, {values.max():g}], outside its prior {prior}"
+        )
+    if prior.is_uniform:  # printing may have rounded a sample across a bound
+        return Prior(min(prior.lower, values.min()), max(prior.upper, values.max()))
+    return prior
+
+
+def _alike(first: Prior, second: Prior) -> bool:
+    levels = np.array([0.1, 0.5, 0.9])
+    return bool(np.allclose(first.quantile(levels), second.quantile(levels), rtol=1e-5, atol=0))
+
+
+def prior_function(chain: Chain) -> Callable[[Array], Array] | None:
+    """ln π at any point, if the chain's priors reproduce its stored values up to a constant."""
+    if chain.log_prior is None or not _all_proper(chain):
+        return None
+    priors, rows = [chain.priors[name] for name in chain.names], _probe_rows(chain, 200)
+    if any(prior.family == "custom" and prior.original is None for prior in priors):
+        return None
+    excess = chain.log_prior[rows] - joint_log_density(priors, chain.samples[rows])
+    if not np.ptp(excess) < _ROUNDING:
+        return None
+    offset = float(np.median(excess))
+    return lambda points: joint_log_density(priors, points) + offset
+
+
+def _probe_rows(chain: Chain, count: int) -> Array:
+    rows = np.flatnonzero(chain.weights > 1e-3 * chain.weights.max())
+    return rows[evenly(len(rows), count)]
+
+
+def with_likelihood(chain: Chain, function: Any, pool: Pool | None) -> tuple[Chain, "Evaluator"]:
+    """``chain`` with ln L filled in or checked, and with what the likelihood knows of its data."""
+    from ..likelihoods.base import as_likelihood
+    from ..likelihoods.evaluator import Evaluator
+
+    evaluator = Evaluator(as_likelihood(function), chain.names, chain.fixed, pool)
+    terms = evaluator.terms
+    with one_blas_thread():
+        evaluator(chain.samples[_probe_rows(chain, 1)])
+        chain = _filled(chain, evaluator) if chain.log_likelihood is None else _aligned(chain, evaluator)
+    if terms.normalization_constant is not None:
+        chain = chain.replace(
+            normalization_constant=terms.normalization_constant,
+            datasets=terms.datasets,
+            marginalized=terms.marginalized,
+        )
+    return chain.replace(num_data=terms.num_data or chain.num_data), evaluator
+
+
+def _filled(chain: Chain, evaluator: "Evaluator") -> Chain:
+    if (stride := -(-len(chain) // _MAX_FILLED_ROWS)) > 1:
+        starts = np.searchsorted(chain.chain_index, chain.chain_index)
+        chain = chain.select((np.arange(len(chain)) - starts) // chain.walkers % stride == 0)
+        chain = chain.noting(f"ln L was computed for one step in {stride}.")
+    used = np.flatnonzero(chain.weights > 0)
+    points, copies = np.unique(chain.samples[used], axis=0, return_inverse=True)
+    values = np.full(len(chain), -np.inf)
+    values[used] = evaluator(points)[copies.ravel()]
+    if not np.isfinite(values[used]).all():
+        raise LikelihoodError(f"log_likelihood_fn rules out samples of {chain.name}, so it is not their likelihood")
+    return chain.replace(log_likelihood=values)
+
+
+def _aligned(chain: Chain, evaluator: "Evaluator") -> Chain:
+    """Put the stored ln L and the function on one scale, or refuse if they are not one likelihood."""
+    assert chain.log_likelihood is not None
+    rows = _probe_rows(chain, 12)
+    difference = evaluator(chain.samples[rows]) - chain.log_likelihood[rows]
+    if not np.ptp(difference) < 2 * _ROUNDING + 2e-6 * np.abs(chain.log_likelihood[rows]).max():
+        raise LikelihoodError(
+            f"log_likelihood_fn differs from the ln L stored in {chain.name} by {difference.min():.3g} "
+            f"to {difference.max():.3g}, so it is not the likelihood that was sampled"
+        )
+    offset = float(np.mean(difference))
+    if evaluator.terms.normalization_constant is None or abs(offset) < 1e-6:
+        evaluator.shift = -offset
+        return chain
+    return chain.replace(
+        log_likelihood=chain.log_likelihood + offset,
+        best_fit=None,
+        best_discarded=None,
+        evidence=None,
+    ).noting(f"The stored ln L was moved by {offset:+.3f} to the normalisation of log_likelihood_fn.")

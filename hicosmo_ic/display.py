@@ -1,0 +1,57 @@
+"""Numbers with as many digits as their errors support, and columns of plain text."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+
+MISSING = "n/a"
+
+
+def decimals(error: float | None, most: int) -> int:
+    """Decimals that show the leading digit of ``error``, or two digits if the first is a 1."""
+    if not error:
+        return most
+    return min(most, max(0, -math.floor(math.log10(error / 2))))
+
+
+def number(value: float | None, error: float | None = None, most: int = 2, signed: bool = False) -> str:
+    """``value`` rounded where its ``error`` begins, with at most ``most`` decimals."""
+    if value is None:
+        return MISSING
+    if isinstance(value, int):
+        return str(value)
+    places = decimals(error, most)
+    rounded = round(value, places) + 0.0
+    return f"{rounded:{'+' if signed and rounded else ''}.{places}f}"
+
+
+def with_error(value: float | None, error: float | None, most: int = 3, signed: bool = False) -> str:
+    """``value ± error``. An error too small to show is rounded up, never to zero."""
+    text = number(value, error, most, signed)
+    if value is None or not error:
+        return text
+    places = decimals(error, most)
+    return f"{text} ± {max(error, 10.0**-places):.{places}f}"
+
+
+def printable(text: str) -> str:
+    """``text`` on one line, with nothing in it that a terminal would obey."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def columns(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> str:
+    """Rows padded into columns, which are right-aligned unless listed in ``left``."""
+    cells, flush_left = [[printable(cell) for cell in row] for row in rows], set(left)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if i in flush_left else cell.rjust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    )
+
+
+def bullets(notes: Iterable[str]) -> list[str]:
+    """Each note as a wrapped item of a list."""
+    return [textwrap.fill(printable(note), 100, initial_indent="- ", subsequent_indent="  ") for note in notes]

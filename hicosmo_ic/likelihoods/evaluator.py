@@ -1,0 +1,37 @@
+"""A likelihood as estimators and the sampler see it: a function of rows of sampled values."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..parallel import Pool
+from .base import Likelihood
+
+
+class Evaluator:
+    """ln L at points ``(n, len(names))``, with the fixed parameters filled in. It counts its calls."""
+
+    def __init__(
+        self, likelihood: Likelihood, names: Sequence[str], fixed: Mapping[str, float], pool: Pool | None
+    ) -> None:
+        self._names, self._fixed, self._pool = list(names), dict(fixed), pool
+        self.terms = likelihood.bind([*names, *fixed])
+        self.calls = 0
+        #: Added to every value, to match the convention of a stored chain.
+        self.shift = 0.0
+
+    def __call__(self, points: Array) -> Array:
+        return self.terms.constant + self.shift - 0.5 * self._chi2(points).sum(axis=1)
+
+    def chi2_by_dataset(self, point: Mapping[str, float]) -> dict[str, float]:
+        chi2 = self._chi2(np.array([[point[name] for name in self._names]]))[0]
+        return {data.name: float(value) for data, value in zip(self.terms.datasets, chi2, strict=True)}
+
+    def _chi2(self, points: Array) -> Array:
+        count = len(points)
+        columns = dict(zip(self._names, points.T.copy(), strict=True))
+        columns |= {name: np.full(count, value) for name, value in self._fixed.items()}
+        self.calls += count
+        # A single point is not worth a trip to a worker.
+        return self.terms.chi2_by_term(columns, count, self._pool if count > 1 else None)

@@ -1,0 +1,46 @@
+"""Everything that decides the rest of a run. A checkpoint is one of these."""
+
+import json
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from ..arrays import Array
+
+TEMPERING, SETTLING, SAMPLING, DONE = "tempering", "settling", "sampling", "done"
+
+
+@dataclass(frozen=True)
+class RunState:
+    """A run between two steps. Walker tables have a row per walker: its point, then its ln L."""
+
+    walkers: Array
+    #: The walker tables of this round; while sampling, the ones that are kept.
+    history: tuple[Array, ...] = ()
+    #: The rows from which the proposal was fitted, so that a resumed run can fit it again.
+    training: Array = field(default_factory=lambda: np.empty((0, 0)))
+    phase: str = TEMPERING
+    beta: float = 0.0
+    #: Steps since the start, which seed each step, and steps since the round began.
+    step: int = 0
+    round_step: int = 0
+    round_length: int = 0
+    thin: int = 1
+    #: The share of tries drawn from the proposal, and this round's tries and successes.
+    share: float = 0.8
+    draws_tried: int = 0
+    draws_accepted: int = 0
+    calls: int = 0
+    warm_up_calls: int = 0
+    stuck_walkers: int = 0
+    gave_up: bool = False
+
+    def to_arrays(self) -> dict[str, Array]:
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        arrays = {key: np.asarray(values.pop(key), float) for key in ("walkers", "history", "training")}
+        return arrays | {"counters": np.frombuffer(json.dumps(values).encode(), "u1")}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "RunState":
+        counters = json.loads(arrays["counters"].tobytes())
+        return cls(arrays["walkers"], tuple(arrays["history"]), arrays["training"], **counters)

@@ -1,0 +1,189 @@
+"""A normalised density φ that follows the posterior closely and stays inside it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, evenly, kish_size, log_sum_exp, resample
+from ..diagnostics import pressed_edges
+from ..errors import UnsupportedError
+from .cuts import Cut, CutFinder
+from .polynomial import PolynomialFit, rows_wanted
+from .proposal import Proposal, fit_proposal
+from .sample import PosteriorSample
+from .surface import fit_surface
+
+#: The misfit of ln(Lπ) at which the regression is good enough.
+_TOLERANCE = 0.015
+_BATCH = 8192
+_MAX_DRAWS = 10 * _BATCH
+_MAX_PRODUCTS = 20_000_000
+_MAX_CUTS = 12
+
+
+class LearnedDensity:
+    """φ for one part of a chain: the regression of ln(Lπ), confined, and normalised by sampling.
+
+    ``log_density`` is on the scale of ln(Lπ), so ``log_norm`` is itself close to ln Z.
+    """
+
+    def __init__(self, train: PosteriorSample, finder: CutFinder, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        self.lower, self.upper = _box(train)
+        dimension = train.points.shape[1]
+        rows = train.typical_rows(3 * rows_wanted(dimension))
+        points, values = train.points[rows], train.log_posterior[rows]
+        few = evenly(len(rows), rows_wanted(dimension))
+        self.fit = PolynomialFit(points[few], values[few], _TOLERANCE)
+        self._surface = fit_surface(self.fit, points, values, _TOLERANCE)
+        self.cuts: list[Cut] = []
+        self._edges = int(np.sum(self.lower != train.lower) + np.sum(self.upper != train.upper))
+
+        rows = resample(train.weights, min(4000, 2 * len(train)))
+        self._anchors = train.points[rows], train.log_posterior[rows]
+        # A rough fit is unsure everywhere, and φ should fade only where it is more so than usual.
+        usual = np.quantile(self._surface(self._anchors[0][::8])[1], 0.9)
+        self._caution = 16 / (1 + 200 * usual**2)
+        self._adopt(fit_proposal(*self._anchors, self.lower, self.upper, self.fit))
+        for _ in range(_MAX_CUTS):
+            cut, self._unvisited = finder.find(self.draw(9000))
+            if cut is None:
+                break
+            self.cuts.append(cut)
+            self._table[:, cut.margin(self._draws) < 0] = -np.inf
+        else:
+            raise UnsupportedError("the samples avoid much of where their stored density is high")
+        self._improve_proposal()
+        self.refine(0.003)
+
+    def refine(self, precision: float) -> None:
+        """Draw until ``log_norm_error`` is below ``precision``, or a limit is reached."""
+        terms = max(len(polynomial.monomials) for polynomial in self._surface.polynomials)
+        limit = min(_MAX_DRAWS, _MAX_PRODUCTS // terms) * 0.003 / precision
+        while self.log_norm_error > precision and len(self._draws) < limit:
+            self._extend()
+
+    def log_density(self, points: Array) -> Array:
+        """ln φ + ``log_norm`` at ``points``."""
+        return self._evaluate(points)[0]
+
+    @property
+    def log_norm(self) -> float:
+        return float(log_sum_exp(self._log_weights) - np.log(len(self._draws)))
+
+    @property
+    def log_norm_error(self) -> float:
+        return float(np.sqrt(max(1 / kish_size(self._weights) - 1 / len(self._draws), 0.0)))
+
+    def unseen_error(self, ess: float) -> float:
+        """The error in ln Z from places that a chain of this effective size may have missed.
+
+        There the posterior may end where φ goes on, go on where φ has faded, or reach past an
+        edge that was set at the last sample.
+        """
+        faded = -np.expm1(log_sum_exp(self._log_weights) - log_sum_exp(self._loose))
+        edges = min(self._edges + len(self.cuts), 2)
+        return float(np.sqrt((0.5 * self._unvisited) ** 2 + min(max(faded, 0), 0.01) / ess + edges / ess**2))
+
+    def draw(self, count: int) -> Array:
+        """``count`` points distributed as φ, some of them repeated."""
+        return self._draws[resample(self._weights, count, self._rng.random())]
+
+    def share_above(self, level: float) -> float:
+        """The probability under φ that `log_density` exceeds ``level``."""
+        weights = self._weights
+        return float(weights[self._log_densities > level].sum() / weights.sum())
+
+    @property
+    def _weights(self) -> Array:
+        if not np.isfinite(peak := self._log_weights.max()):
+            raise UnsupportedError("the stored density is not a smooth function of the parameters")
+        return np.exp(self._log_weights - peak)
+
+    def _evaluate(self, points: Array) -> Array:
+        """The confined log-density, its ratio to the proposal, and that ratio barely confined."""
+        inside = ((points >= self.lower) & (points <= self.upper)).all(axis=1)
+        for cut in self.cuts:
+            inside &= cut.margin(points) >= 0
+        table = np.full((3, len(points)), -np.inf)
+        value, uncertainty = self._surface(points[inside])
+        proposed = self._proposal.log_density(points[inside])
+        with np.errstate(over="ignore", invalid="ignore"):
+            # φ fades where the regression is unsure, and where it rises far above the proposal:
+            # too little φ only costs precision, whereas too much would bias the result unseen.
+            excess = np.maximum(value - proposed - self._ceiling, 0)
+            confined = value - self._caution * uncertainty**2 - 2 * excess
+            loose = value - 0.5 * uncertainty**2 - excess
+        table[:, inside] = np.nan_to_num(
+            [confined, confined - proposed, loose - proposed], nan=-np.inf, neginf=-np.inf
+        )
+        return table
+
+    def _adopt(self, proposal: Proposal) -> None:
+        self._proposal = proposal
+        points, values = self._anchors
+        ratios = values - proposal.log_density(points)
+        self._ceiling = max(float(np.quantile(ratios, 0.998)) + 1, float(np.median(ratios)) + 3)
+        self._draws = np.empty((0, points.shape[1]))
+        self._log_densities, self._log_weights, self._loose = self._table = np.empty((3, 0))
+        self._extend()
+
+    def _extend(self) -> None:
+        draws = self._proposal.draw(_BATCH, self._rng)
+        self._draws = np.concatenate([self._draws, draws])
+        self._table = np.concatenate([self._table, self._evaluate(draws)], axis=1)
+        self._log_densities, self._log_weights, self._loose = self._table
+
+    def _improve_proposal(self) -> None:
+        """Refit a poor proposal to draws of φ, which are more independent than the chain's rows."""
+        for _ in range(2):
+            efficiency = kish_size(self._weights) / len(self._draws)
+            if efficiency > 0.6:
+                return
+            self._extend()
+            rows = resample(self._weights, 4000)
+            if len(np.unique(rows)) < 20 * self._draws.shape[1]:
+                return
+            earlier = self._proposal
+            self._adopt(fit_proposal(self._draws[rows], self._log_densities[rows], self.lower, self.upper, self.fit))
+            if kish_size(self._weights) / len(self._draws) < efficiency:
+                self._adopt(earlier)
+                return
+
+
+def _box(sample: PosteriorSample) -> tuple[Array, Array]:
+    """The declared bounds, moved in to the last sample wherever the samples stop short of them."""
+    lower, upper = sample.lower.copy(), sample.upper.copy()
+    rows = sample.typical_rows(8000)
+    for axis, column in enumerate(sample.points.T):
+        low_gap, high_gap = pressed_edges(column[rows], sample.weights[rows])
+        if low_gap is not None and column.min() - lower[axis] > low_gap:
+            lower[axis] = column.min()
+        if high_gap is not None and upper[axis] - column.max() > high_gap:
+            upper[axis] = column.max()
+    return lower, upper
+
+
+class LearnedPosterior:
+    """A sample with the densities learned from its two halves, each built when first needed."""
+
+    def __init__(self, sample: PosteriorSample) -> None:
+        self.sample = sample
+
+    @cached_property
+    def _finder(self) -> CutFinder:
+        return CutFinder(self.sample)
+
+    @cached_property
+    def _halves(self) -> tuple[PosteriorSample, PosteriorSample]:
+        return self.sample.halves()
+
+    @cached_property
+    def first(self) -> tuple[LearnedDensity, PosteriorSample]:
+        """φ from one half, and the other half, which it has not seen."""
+        return LearnedDensity(self._halves[0], self._finder, 1), self._halves[1]
+
+    @cached_property
+    def second(self) -> tuple[LearnedDensity, PosteriorSample]:
+        """The same with the halves exchanged."""
+        return LearnedDensity(self._halves[1], self._finder, 2), self._halves[0]

@@ -12,7 +12,7 @@ from ..errors import ChainFileError
 from .cleaning import checked, listed, objective_fields
 from .dependence import with_sampled_inferred
 from .discovery import Found
-from .hdf5 import as_text, member, open_hdf5, read_array
+from .hdf5 import as_text, member, open_hdf5, read_array, read_arrays
 from .memory import array_rows, split_vector
 from .options import Options
 from .roles import role_of
@@ -67,7 +67,7 @@ def _datasets(file: Any, name: str) -> dict[str, Any]:
 
 
 def _variables(file: Any, name: str) -> dict[str, Array]:
-    return {key: read_array(file, f"{name}/{key}") for key in _datasets(file, name)}
+    return read_arrays(file, name, _datasets(file, name))
 
 
 def _total(terms: dict[str, Array], shape: tuple[int, ...], path: Path) -> Array | None:

@@ -52,6 +52,18 @@ def objective_fields(
     return {"log_likelihood": np.where(values == -np.inf, values, values - log_prior)}
 
 
+def implied_prior(difference: Array, source: object) -> dict[str, Any]:
+    """The `Chain` fields for a prior that is only known as posterior minus likelihood.
+
+    A hand-written flat prior returns 0, not its density, so a constant says nothing.
+    """
+    finite = difference[np.isfinite(difference)]
+    if not len(finite) or np.ptp(finite) < 0.02:
+        return {}
+    log_prior = np.where(np.isfinite(difference), difference, -np.inf)
+    return {"log_prior": log_prior, "unnormalized_priors": [f"the prior of {source}"]}
+
+
 def updated(chain: Chain, fields: dict[str, Any]) -> Chain:
     """The chain with other field values, of which notes are added to its own."""
     return chain.replace(**fields | {"notes": [*chain.notes, *fields.get("notes", ())]})

@@ -50,11 +50,11 @@ def _common_header(files: list[Path]) -> list[str]:
     headers = {path: _header(path) for path in files if leading_comments(path)[1]}
     if not headers:
         raise ChainFileError(f"{files[0]} holds no complete rows of samples")
-    first, header = next(iter(headers.items()))
+    first, header = max(headers.items(), key=lambda item: bool(item[1]))
     if absent := [name for name in ("weight", "minuslogpost", "chi2") if name not in header]:
         raise ChainFileError(f"{first} has no Cobaya header line naming {listed(absent)}")
     for path, other in headers.items():
-        if other != header:
+        if other and other != header:
             raise ChainFileError(f"{path} has other columns than {first.name}, so is another run")
     return header
 

@@ -31,7 +31,13 @@ def read_info(root: Path) -> RunInfo:
     """The description of the run at ``root``; empty if its YAML file is gone."""
     paths = [beside(root, suffix) for suffix in (".updated.yaml", ".full.yaml")]
     path = next((path for path in paths if path.is_file()), paths[0])
-    return describe(read_yaml(path), path)
+    document = read_yaml(path)
+    if ".post." in root.name and "post" not in document:
+        # Only the input file of a post-processed chain says how it was sampled and trimmed.
+        given = read_yaml(beside(root, ".input.yaml"))
+        skip = mapping(given.get("post")).get("skip")
+        document = {"sampler": given.get("sampler"), "post": {"skip": skip}} | document
+    return describe(document, path)
 
 
 def describe(document: dict[Any, Any], place: object) -> RunInfo:

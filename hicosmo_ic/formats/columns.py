@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..chain import Chain
 from ..errors import ChainFileError
-from .cleaning import checked, cooled, is_constant, objective_fields, weights_from_logs
+from .cleaning import checked, cooled, is_constant, listed, objective_fields, weights_from_logs
 from .dependence import with_sampled_inferred
 from .options import STORED, Options
 from .ordering import count_walkers, looks_nested
@@ -24,9 +24,21 @@ def from_columns(rows: Rows, options: Options, source: object, **known: Any) -> 
         fields["weights"] = column["weight"]
     elif "log_weight" in column:
         fields["weights"] = weights_from_logs(column["log_weight"])
-    others = [*roles.get(None, ()), *roles.get("extra", ())]
-    names = [name for name in options.params or () if name in rows] or roles.get(None, [])
+    # A column called "index" or "step" that is not whole numbers is a parameter after all.
+    free = {
+        *roles.get(None, ()),
+        *(n for n in roles.get("counter", ()) if (rows[n][:99] % 1 > 0).any()),
+    }
+    names = [name for name in options.params or () if name in rows]
+    names = names or [name for name in rows.columns if name in free]
+    others = [name for name in rows.columns if name in free or name in roles.get("extra", ())]
     chain = rows.chain(names, [name for name in others if name not in names], **fields)
+    objectives = [name for role in OBJECTIVES for name in roles.get(role, ())]
+    if objectives[1:]:
+        chain = chain.noting(
+            f"Taken for log-probabilities, not parameters: {listed(objectives[1:])}; params= "
+            "(--params) overrides this."
+        )
     chain = chain.replace(derived={key.rstrip("*"): v for key, v in chain.derived.items()})
 
     chain, order = _grouped(chain, rows, column.get("chain"), column.get("walker"))

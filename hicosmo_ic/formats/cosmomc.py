@@ -139,7 +139,7 @@ def _from_cobaya_rows(rows: Rows, run: _Run, options: Options, document: Any) ->
     info = describe(document if isinstance(document, dict) else {}, run.root)
     info.temperature = _temperature(run)
     info.nested = info.nested or run.properties.get("sampler") == "nested"
-    info.burn_in_removed = is_true(run.properties.get("burn_removed"))
+    info.burn_in_removed |= is_true(run.properties.get("burn_removed"))
     if info.sampled:
         return cobaya.from_rows(rows, info, options, weights, objective)
     info.sampled, info.labels = run.columns.sampled, run.columns.labels

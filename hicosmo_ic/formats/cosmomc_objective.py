@@ -28,8 +28,9 @@ def split_objective(
 ) -> Chain:
     """The chain with likelihood and prior, from ``total``: χ² of data and prior together."""
     some = spread(len(chain), 2000)
-    parts = {name[5:]: chain.derived[name] for name in _members(list(chain.derived))}
-    members_sum = np.sum([values[some] for values in parts.values()], axis=0) if parts else None
+    totals = [total[some] / scale for scale in {1, temperature}]
+    unclaimed = chain.derived["chi2_prior"][some] if "chi2_prior" in chain.derived else 0.0
+    parts, members_sum = _members(chain.derived, some, [value - unclaimed for value in totals])
     gaussians = read_gaussians(settings, chain, f"{chain.source}.inputparams")
 
     notes = []
@@ -67,14 +68,27 @@ def split_objective(
     )
 
 
-def _members(names: list[str]) -> list[str]:
-    """The χ² columns of single likelihoods, without the prior and the sums by type."""
-    names = [name for name in names if name.startswith("chi2_")]
-    if "chi2_prior" not in names:
-        return [name for name in names if name not in _TYPES] or names
-    before = names[: names.index("chi2_prior")]
-    after = names[len(before) + 1 :]
-    return [*before, *(name for name in after if not (before and name in _TYPES))]
+def _members(
+    derived: dict[str, Array], rows: slice, totals: list[Array]
+) -> tuple[dict[str, Array], Array | None]:
+    """The χ² of single likelihoods, and their sum on ``rows``, which should be one of ``totals``.
+
+    CosmoMC writes sums by type after ``chi2_prior``, but saving a chain again can reorder them.
+    """
+    names = [name for name in derived if name.startswith("chi2_")]
+    before = names[: names.index("chi2_prior")] if "chi2_prior" in names else []
+    names = [name for name in names if name != "chi2_prior"]
+    untyped = [name for name in names if name not in _TYPES]
+    choices = [
+        (
+            {name[5:]: derived[name] for name in choice},
+            np.sum([derived[n][rows] for n in choice], axis=0),
+        )
+        for choice in (before, untyped, names)
+        if choice
+    ]
+    adding_up = [pair for pair in choices if any(_agree(pair[1], total) for total in totals)]
+    return next(iter(adding_up or choices), ({}, None))
 
 
 def _agree(first: Array | None, second: Array, pulls: Array | float = 0.0) -> bool:
@@ -85,11 +99,12 @@ def _agree(first: Array | None, second: Array, pulls: Array | float = 0.0) -> bo
 
 def best_fit(minimum: Minimum, chain: Chain, settings: dict[str, str]) -> BestFit | None:
     """The data's share of a minimiser's result, or None if it belongs to another run."""
-    parts = {name[5:]: minimum.others[name] for name in _members(list(minimum.others))}
+    written = {key[5:]: value for key, value in minimum.others.items() if key.startswith("chi2_")}
+    parts = {name: written[name] for name in chain.chi2_by_dataset if name in written}
     if (
         set(minimum.sampled) != {*chain.names, *chain.missing}
         or not same_fixed_values(minimum.others, chain.fixed)
-        or (chain.chi2_by_dataset and parts.keys() != chain.chi2_by_dataset.keys())
+        or (written.keys() - {"prior"} and parts.keys() != chain.chi2_by_dataset.keys())
     ):
         return None
     chi2_prior = minimum.others.get("chi2_prior")

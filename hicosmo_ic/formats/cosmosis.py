@@ -10,7 +10,14 @@ import numpy as np
 from ..arrays import Array
 from ..chain import Chain, Evidence
 from ..errors import ChainFileError
-from .cleaning import checked, is_constant, keep_rows, objective_fields, weights_from_logs
+from .cleaning import (
+    checked,
+    implied_prior,
+    is_constant,
+    keep_rows,
+    objective_fields,
+    weights_from_logs,
+)
 from .columns import with_order_inferred
 from .cosmosis_header import Header, read_header
 from .discovery import Found
@@ -74,10 +81,12 @@ def _distinct(header: Header) -> list[str]:
 
 def _sampled(header: Header) -> list[str]:
     count = header.count("n_varied")
-    if count is None:
-        return [name for name in header.columns if "--" in name and not name.isupper()]
+    # Extra outputs are named in capitals.
+    lower_case = [name for name in header.columns if "--" in name and not name.isupper()]
+    if count in (None, len(lower_case)):
+        return lower_case
     names = header.columns[:count]
-    if len(names) < count or {"post", "like", "prior", "weight", "log_weight"} & set(names):
+    if len(names) != count or {"post", "like", "prior", "weight", "log_weight"} & set(names):
         raise ChainFileError(f"{header.path}: n_varied={count} exceeds the parameter columns")
     return names
 
@@ -114,15 +123,11 @@ def _densities(rows: Rows, header: Header, options: Options) -> dict[str, Any]:
     if _counts_prior_twice(header):
         fields = objective_fields(rows[column], options.stored, f"This run's {column}", prior)
         return fields | {"evidence_obstacle": "this kind of CosmoSIS run applied the prior twice"}
-    if "like" in rows and (prior is not None or column == "post"):
-        if prior is None and np.ptp(difference := rows["post"] - rows["like"]) > 1e-6:
-            terms = [f"post − like of {header.path}"]
-            return {
-                "log_likelihood": rows["like"],
-                "log_prior": difference,
-                "unnormalized_priors": terms,
-            }
+    if "like" in rows and prior is not None:
         return {"log_likelihood": rows["like"], "log_prior": prior}
+    if "like" in rows and "post" in rows:
+        implied = implied_prior(rows["post"] - rows["like"], header.path)
+        return {"log_likelihood": rows["like"], **implied}
     stored = options.stored if prior is None else "log_posterior"
     return objective_fields(rows[column], stored, f"The column {column}", prior) | {
         "log_prior": prior

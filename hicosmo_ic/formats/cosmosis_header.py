@@ -80,7 +80,9 @@ def read_header(path: Path) -> Header:
     comments = leading_comments(path)[0]
     pairs = (line[1:].partition("#")[0].partition("=") for line in comments)
     metadata = {key.strip(): value.strip() for key, equals, value in pairs if equals}
-    columns = comments[0][1:].split() if comments else []
+    titles = [line[1:].split() for line in comments if "=" not in line and line[:2] != "##"]
+    columns = next((words for words in titles if "--" in "".join(words[:1]).strip("-")), [])
+    columns = columns or (comments[0][1:].split() if comments else [])
     text = "\n".join(line[2:].strip() for line in comments if line.startswith("##"))
 
     def block(name: str) -> Ini:

@@ -53,21 +53,30 @@ def _dependent_columns(chain: Chain) -> tuple[list[str], list[str]]:
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, points.shape)
     moved = points + noise * np.column_stack([_last_digit(values) for values in points.T])
 
-    free, exact, close = list(range(count)), [], []
-    for column in reversed(_suspects(points)):
-        others = [other for other in free if other != column]
-        for residual, rounding in _fits(points, moved, column, others):
+    free, suspects = list(range(count)), _suspects(points)
+    exact: list[int] = []
+    closest: dict[int, float] = {}
+
+    def fits(column: int) -> Iterator[tuple[Array, float]]:
+        return _fits(points, moved, column, [other for other in free if other != column])
+
+    for column in reversed(suspects):
+        for residual, rounding in fits(column):
             size = residual.std()
-            if size < min(3 * rounding + 1e-12, _LARGEST_EXACT) and not _matters(
-                residual, objective
-            ):
+            closest[column] = min(size, closest.get(column, 1.0))
+            is_rounding = size < min(3 * rounding + 1e-12, _LARGEST_EXACT)
+            if is_rounding and not _matters(residual, objective):
                 free.remove(column)
-                exact.append(chain.names[column])
+                exact.append(column)
                 break
-            if size < _SUSPICIOUS:
-                close.append(chain.names[column])
-    # A column may only have looked dependent on account of one that has since been removed.
-    return exact[::-1], [] if exact else list(dict.fromkeys(close))[::-1]
+    # A column may only have seemed close on account of one that has since been removed.
+    close = [
+        column
+        for column in free
+        if closest.get(column, 1.0) < _SUSPICIOUS
+        and any(residual.std() < _SUSPICIOUS for residual, _ in fits(column))
+    ]
+    return [chain.names[column] for column in exact[::-1]], [chain.names[n] for n in close]
 
 
 def _log(values: Array) -> Array:
@@ -94,23 +103,28 @@ def _fits(
     inputs, output = both[:, :, others], both[:, :, column : column + 1]
     targets = _standardised(np.concatenate([output, _log(output), output**2], axis=2))
     linear, logarithmic = _standardised(inputs), _standardised(_log(inputs))
-    designs = [linear, logarithmic]
+    # These make ratios such as (ωb + ωc)/h² linear. They stay in units of the output's scatter.
+    factors = np.concatenate([inputs**power for power in (-2, -1, 1, 2)], axis=2)
+    unit = output[0].std() * np.sqrt((factors[0] ** 2).mean(axis=0))
+    scaled = _standardised(output * factors, unit)[:, :, np.ptp(np.sign(factors[0]), axis=0) == 0]
+    families = [(linear, targets), (logarithmic, targets), (linear, scaled)]
     if len(others) < _MOST_COLUMNS_FOR_PRODUCTS:
         left, right = np.triu_indices(len(others))
         products = _standardised(linear[:, :, left] * linear[:, :, right])
-        designs.append(np.concatenate([linear, logarithmic, products], axis=2))
+        families.append((np.concatenate([linear, logarithmic, products], axis=2), targets))
     distinct = len(np.unique(output[0]))
-    for design in designs:
-        if design.size and distinct > 2 * design.shape[2] + 10:
-            residuals = targets - design @ np.linalg.lstsq(design[0], targets[0], rcond=None)[0]
-            for residual, disturbed in zip(residuals[0].T, residuals[1].T, strict=True):
-                if residual.any() or disturbed.any():
-                    yield residual, float((disturbed - residual).std())
+    for design, wanted in families:
+        if design.size and wanted.size and distinct > 2 * design.shape[2] + 10:
+            residuals = wanted - design @ np.linalg.lstsq(design[0], wanted[0], rcond=None)[0]
+            best = np.where(wanted[0].any(axis=0), residuals[0].std(axis=0), np.inf).argmin()
+            residual, disturbed = residuals[:, :, best]
+            if wanted[0, :, best].any():
+                yield residual, float((disturbed - residual).std())
 
 
-def _standardised(values: Array) -> Array:
+def _standardised(values: Array, unit: Array | None = None) -> Array:
     """Both copies of (copy, row, column), in the units of the first; zero where that fails."""
-    scaled = (values - values[0].mean(axis=0)) / values[0].std(axis=0)
+    scaled = (values - values[0].mean(axis=0)) / (values[0].std(axis=0) if unit is None else unit)
     varies = np.ptp(values[0], axis=0) > 0
     return np.where(varies & np.isfinite(scaled).all(axis=(0, 1)), scaled, 0.0)
 

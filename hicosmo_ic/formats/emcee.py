@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..chain import Chain
 from ..errors import ChainFileError, suggestion
-from .cleaning import checked, objective_fields, without_constants
+from .cleaning import checked, implied_prior, objective_fields, without_constants
 from .containers import emcee_groups
 from .discovery import Found
 from .hdf5 import member, open_hdf5, read_array
@@ -111,9 +111,5 @@ def _densities(
     log_likelihood = (
         blobs["log_likelihood"] if "log_likelihood" in blobs else log_prob - blobs["log_prior"]
     )
-    log_prior = np.where(allowed, log_prob - log_likelihood, -np.inf)
-    fields: dict[str, Any] = {"log_likelihood": np.where(allowed, log_likelihood, -np.inf)}
-    # A hand-written flat prior returns 0, not its density, so its bounds must come from the user.
-    if allowed.any() and not np.ptp(log_prior[allowed]) < 1e-6:
-        fields |= {"log_prior": log_prior, "unnormalized_priors": [f"log_prior of {source}"]}
-    return fields
+    prior = implied_prior(log_prob - log_likelihood, source)
+    return {"log_likelihood": np.where(allowed, log_likelihood, -np.inf), **prior}

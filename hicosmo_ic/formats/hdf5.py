@@ -1,6 +1,6 @@
 """Reading HDF5 files that anybody may have written."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,13 @@ def read_array(group: Any, name: str, rows: slice | tuple[()] = ()) -> Array:
     if any(kind.base.kind not in "biuf" for kind in kinds):
         raise ChainFileError(f"{group.file.filename}: dataset {name!r} does not hold numbers")
     return dataset[rows]
+
+
+def read_arrays(file: Any, group: str, names: Collection[str]) -> dict[str, Array]:
+    """Datasets of one group, which must together be within the limits."""
+    size = sum(_local_dataset(file, f"{group}/{name}", ()).nbytes for name in names)
+    check_expansion(f"{file.filename}: group {group!r}", size, file.id.get_filesize())
+    return {name: read_array(file, f"{group}/{name}") for name in names}
 
 
 def read_text(group: Any, name: str) -> str:

@@ -14,7 +14,7 @@ from . import densities
 from .cleaning import checked, listed
 from .dependence import with_sampled_inferred
 from .discovery import Found
-from .hdf5 import as_text, member, open_hdf5, read_array, read_text
+from .hdf5 import as_text, member, open_hdf5, read_arrays, read_text
 from .memory import array_rows, split_vector
 from .options import Options
 from .safe_yaml import as_number, mapping
@@ -26,7 +26,7 @@ _FAILED = -1e10
 def read(found: Found, options: Options) -> Chain:
     path = found.files[0]
     with open_hdf5(path) as file:
-        arrays = {key: read_array(file, f"samples/{key}") for key in member(file, "samples")}
+        arrays = read_arrays(file, "samples", member(file, "samples"))
         attributes = member(file, "metadata").attrs
         config = _json(read_text(file, "metadata/parameter_config"), path)
         parameters = _json(as_text(attributes.get("param_info")), path)

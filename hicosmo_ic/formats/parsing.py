@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Array
+from .aligned import parse_aligned
 from .fixed_width import parse_fixed_width
 from .text import decode, number
 
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
+# Spreadsheets write their errors as #N/A, #DIV/0! and the like, and those are bad cells.
+_COMMENT = re.compile(r"#(?!N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)")
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def _split_at_comments(block: bytearray) -> list[bytearray]:
     pieces, done, mark = [], 0, block.find(b"#")
     while mark >= 0:
         start, end = block.rfind(b"\n", 0, mark) + 1, block.find(b"\n", mark) + 1 or len(block)
-        if not block[start:mark].strip():
+        if not block[start:mark].strip() and _COMMENT.match(decode(block[mark : mark + 8])):
             pieces += [block[done:start], block[start:end]]
             done = end
         mark = block.find(b"#", end)
@@ -77,9 +80,10 @@ def _split_at_comments(block: bytearray) -> list[bytearray]:
 def _parse_rows(text: bytearray, layout: Layout) -> Parsed:
     values = None
     # The quick methods cost more to set up than a few lines take.
-    if len(text) > 2**11 and not layout.words:
+    if len(text) > 2**11 and not layout.words and b"\0" not in text:
         if layout.delimiter is None:
             values = parse_fixed_width(text, layout.width)
+            values = parse_aligned(text, layout.width) if values is None else values
         if values is None:
             values = _parse_with_arrow(text, layout)
     return _parse_by_line(text, layout) if values is None else Parsed(values)
@@ -89,7 +93,7 @@ def _parse_with_arrow(text: bytearray, layout: Layout) -> Array | None:
     """Rows of plain numbers, or None if the text holds anything else."""
     import pyarrow as pa
 
-    if b"\0" in text or not text.endswith(b"\n"):
+    if not text.endswith(b"\n"):
         return None
     codes = np.frombuffer(text, np.uint8)
     in_word = np.zeros(len(codes) + 1, bool)
@@ -116,10 +120,10 @@ def _parse_with_arrow(text: bytearray, layout: Layout) -> Array | None:
 
 def split_cells(line: str, delimiter: str | None) -> list[str]:
     """The cells of a line; none if it is blank, a comment, or only delimiters."""
-    if line.lstrip().startswith("#"):
+    if _COMMENT.match(line.lstrip()):
         return []
     if delimiter is None:
-        return line.partition("#")[0].split()
+        return _COMMENT.split(line, maxsplit=1)[0].split()
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:

@@ -49,8 +49,8 @@ def role_of(name: str) -> str | None:
     match = _ROLES.fullmatch(re.sub(r"(?!^-)[\W_]", "", name.strip().lower().replace("−", "-")))
     if match:
         return match.lastgroup
-    # GetDist stars derived parameters, and Stan ends its diagnostics with two underscores.
-    return "extra" if name.endswith(("*", "__")) else None
+    # The marks of derived columns in GetDist, Stan and CosmoSIS.
+    return "extra" if name.endswith(("*", "__")) or ("--" in name and name.isupper()) else None
 
 
 def by_role(names: Iterable[str], source: object) -> dict[str | None, list[str]]:

@@ -1,9 +1,6 @@
 """Named columns from one or more text files, with the place that each row came from."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -18,9 +15,9 @@ from ..errors import ChainFileError
 from .options import repeated
 from .parsing import Layout, Parsed, parse_block, split_cells
 from .text import MAX_COLUMNS, blocks, decode, lines
+from .workers import in_order
 
 _BLOCK_BYTES = 2**20
-_MAX_THREADS = 4
 
 
 @dataclass
@@ -101,11 +98,20 @@ def read_rows(
     layout = layout or Layout(len(names))
     unwanted = set(skip)
     kept = [index for index, name in enumerate(names) if name not in unwanted]
-    total_bytes = sum(path.stat().st_size for path in files)
-    store = _Store(kept, len(names), total_bytes)
     parts = [_File(path, layout) for path in files]
-    for index, block, parsed in _parsed_blocks(files, layout, total_bytes > 4 * _BLOCK_BYTES):
-        store.append(parts[index].accept(block, parsed), len(block))
+    total_bytes = sum(part.size for part in parts)
+    store = _Store(kept, len(names), total_bytes)
+    stream = (
+        (part, block)
+        for part in parts
+        for block in blocks(part.path, min(_BLOCK_BYTES, part.size + 2**16), layout.skip_lines)
+    )
+    in_order(
+        stream,
+        lambda item: parse_block(item[1], layout),
+        lambda item, parsed: store.append(item[0].accept(item[1], parsed), len(item[1])),
+        threaded=total_bytes > 4 * _BLOCK_BYTES,
+    )
     notes = [note for part in parts if (note := part.note())]
     filled = [part for part in parts if part.count]
     if not filled:
@@ -123,30 +129,6 @@ def read_rows(
         notes,
         finished=not notes,
     )
-
-
-def _parsed_blocks(
-    files: Sequence[Path], layout: Layout, threaded: bool
-) -> Iterator[tuple[int, bytearray, Parsed]]:
-    """Every block in order, with the number of its file. Only a few are in memory at a time."""
-    stream = (
-        (index, block)
-        for index, path in enumerate(files)
-        for block in blocks(path, _BLOCK_BYTES if threaded else 2**18, layout.skip_lines)
-    )
-    if not threaded:
-        yield from ((index, block, parse_block(block, layout)) for index, block in stream)
-        return
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    waiting: deque[tuple[int, bytearray, Future[Parsed]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        while True:
-            for index, block in islice(stream, 2 * threads - len(waiting)):
-                waiting.append((index, block, pool.submit(parse_block, block, layout)))
-            if not waiting:
-                return
-            index, block, future = waiting.popleft()
-            yield index, block, future.result()
 
 
 class _Store:
@@ -174,7 +156,7 @@ class _File:
     """What has been seen of one file. Only its last row may be incomplete."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
-        self.path, self._layout = path, layout
+        self.path, self.size, self._layout = path, path.stat().st_size, layout
         self.count = 0
         self.comments: list[tuple[int, str]] = []
         self.cut: str | None = None

@@ -17,11 +17,7 @@ _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class _InertLoader(_Base):
-    def flatten_mapping(self, node: Any) -> None:
-        # Merge keys copy entries, so a few nested ones can fill any memory.
-        super().flatten_mapping(node)
-        if len(node.value) > 100_000:
-            raise yaml.YAMLError("a mapping has more than the limit of 100000 entries")
+    """A loader of our own, so that PyYAML's are left as they are."""
 
 
 def _as_plain_data(loader: Any, tag: str, node: Any) -> Any:
@@ -64,6 +60,11 @@ def _check_limits(text: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         aliases += isinstance(event, yaml.AliasEvent)
+        # Merges copy entries, so a few nested ones can fill any memory. Cobaya writes none.
+        if isinstance(event, yaml.ScalarEvent) and (
+            event.value == "<<" or str(event.tag).endswith(":merge")
+        ):
+            raise yaml.YAMLError("merge keys are beyond the limits of what is read")
         if depth > MAX_DEPTH or aliases > MAX_ALIASES:
             raise yaml.YAMLError(
                 f"it exceeds the limit of {MAX_DEPTH} levels of nesting or {MAX_ALIASES} aliases"

@@ -1,5 +1,6 @@
 """Plain tables: a header that names the columns, then rows parted by one kind of delimiter."""
 
+import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,8 @@ from .text import lines, number
 _MOST_HEAD_LINES = 2000
 #: A comma may be a decimal mark or part of a name, so it is tried after the others.
 _DELIMITERS = (";", "\t", "|", ",", None)
+#: A cell like this is a number in a spelling that is not read, and no word to be passed over.
+_ALMOST_A_NUMBER = re.compile(r"[-+−(]?[\d.,' ]+([eE][-+]?\d+)?[-)%]?")
 
 
 @dataclass(frozen=True)
@@ -103,5 +106,5 @@ def _word_columns(rows: list[list[str]], delimiter: str | None) -> frozenset[int
         column
         for column, cells in enumerate(zip(*rows, strict=True))
         if all(cell_value(cell, delimiter) is None for cell in cells)
-        and not any(cell.lstrip("+-−.")[:1].isdigit() and "," in cell for cell in cells)
+        and not any(map(_ALMOST_A_NUMBER.fullmatch, cells))
     )

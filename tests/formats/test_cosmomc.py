@@ -1,0 +1,155 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from hicosmo_ic.errors import ChainFileError
+from hicosmo_ic.formats import read_chain
+from hicosmo_ic.priors import Prior
+
+from . import samples
+from .samples import COSMOMC_MINIMUM, best_chi2, draws, noted, text, write
+
+
+@pytest.fixture
+def root(tmp_path):
+    return samples.cosmomc(tmp_path)
+
+
+def test_second_column_is_half_of_chi2(tmp_path):
+    chain = read_chain(write(tmp_path, {"run_1.txt": "1 5.0 0.3\n", "run.paramnames": "a\n"}))
+    assert best_chi2(chain) == 10
+    assert noted(chain, "stored=")
+
+
+def test_prior_is_split_off_and_normalised(root):
+    chain = read_chain(root)
+    expected = -math.log(2) + stats.truncnorm(-14, 26, 0.4, 0.1).logpdf(chain["b"])
+    assert chain.log_prior == pytest.approx(expected, abs=1e-4)
+    assert (list(chain.chi2_by_dataset), chain.fixed) == (["JLA"], {"mnu": 0.06})
+    assert chain.unnormalized_priors == []
+
+
+def test_minimum_header_includes_the_prior(root):
+    best = read_chain(root).best_fit
+    assert (-2 * best.log_likelihood, best.chi2_by_dataset) == (9.5, {"JLA": 9.5})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(" b   ", " w   "), ("0.6000000E-01", "0.1"), ("JLA", "DES")]
+)
+def test_stale_minimum_is_ignored(root, old, new):
+    write(root.parent, {"run.minimum": COSMOMC_MINIMUM.replace(old, new)})
+    assert read_chain(root).best_fit is None
+
+
+def test_unexplained_prior_is_not_called_normalised(root):
+    (root.parent / "run.inputparams").unlink()
+    chain = read_chain(root)
+    assert best_chi2(chain) == pytest.approx(10, abs=1e-5)
+    assert len(chain.unnormalized_priors) == 1
+
+
+def test_prior_is_computed_where_its_column_is_absent(tmp_path):
+    a, b, chi2 = draws()
+    pulls = [(a - 1.9) / 0.5, (a - 2 * b - 0.3) / 0.4]
+    settings = (
+        "prior[a] = 1.9 0.5\nprior[mix] = 0.3 0.4\nprior[unused] = 1 1\n"
+        "linear_combination[mix] = a b\nlinear_combination_weights[mix] = 1 -2\n"
+    )
+    files = {
+        "run_1.txt": text(1, (chi2 + pulls[0] ** 2 + pulls[1] ** 2) / 2, a, b),
+        "run.paramnames": "a\nb\n",
+        "run.ranges": "a 0 2\nb -1 1.2345\n",
+        "run.inputparams": settings,
+    }
+    chain = read_chain(write(tmp_path, files))
+
+    def density(b, a):
+        return np.exp(-0.5 * ((a - 1.9) / 0.5) ** 2 - 0.5 * ((a - 2 * b - 0.3) / 0.4) ** 2)
+
+    volume = integrate.dblquad(density, 0, 2, -1, 1.2345)[0]
+    assert best_chi2(chain) == pytest.approx(10, abs=1e-5)
+    assert chain.log_prior == pytest.approx(np.log(density(b, a) / volume), abs=2e-5)
+
+
+def test_open_and_equal_limits(tmp_path):
+    a, b, chi2 = draws()
+    files = {
+        "run_1.txt": text(1, chi2 / 2, a, b, 3),
+        "run.paramnames": "a\nb\nc\n",
+        "run.ranges": "a 0 N\nb N N\nc 3 3\n",
+    }
+    chain = read_chain(write(tmp_path, files))
+    assert chain.priors == {"a": Prior(0, math.inf), "b": Prior(-math.inf, math.inf)}
+    assert (chain.names, chain.fixed, chain.log_prior) == (["a", "b"], {"c": 3}, None)
+
+
+def test_ranges_that_the_samples_contradict_give_no_prior(root):
+    write(root.parent, {"run.ranges": "a 0 1\nb -1 3\n"})
+    chain = read_chain(root)
+    assert "a" not in chain.priors
+    assert noted(chain, "outside")
+
+
+@pytest.mark.parametrize("by_subtraction", [False, True])
+def test_temperature(tmp_path, by_subtraction):
+    a, b, chi2 = draws()
+    prior = ((b - 0.4) / 0.1) ** 2
+    column = (chi2 + prior) / 3 - chi2 if by_subtraction else prior
+    files = {
+        "run_1.txt": text(1, (chi2 + prior) / 6, a, b, chi2, column),
+        "run.paramnames": "a\nb\nchi2_JLA*\nchi2_prior*\n",
+        "run.ranges": "a 0 2\nb -1 3\n",
+        "run.inputparams": "temperature = 3\nprior[b] = 0.4 0.1\n",
+    }
+    chain = read_chain(write(tmp_path, files))
+    assert -2 * chain.log_likelihood == pytest.approx(chi2, abs=1e-5)
+    factors = np.exp(-(chi2 + prior) / 3)
+    assert chain.weights == pytest.approx(factors / factors.max(), rel=1e-5)
+
+
+def test_stripped_columns_still_count(root):
+    with (root.parent / "run.inputparams").open("a") as file:
+        file.write("param[cal] = 1 0 2 0.1 0.1\nparam[tau] = 0.06\n")
+    chain = read_chain(root)
+    assert chain.missing == ["cal"]
+    assert "cal" in chain.evidence_obstacle
+
+
+def test_burn_removed(root):
+    assert not read_chain(root).burn_in_removed
+    write(root.parent, {"run.properties.ini": "burn_removed=T"})
+    assert read_chain(root).burn_in_removed
+
+
+def test_nested_rows_without_their_stats_file_are_ambiguous(tmp_path):
+    root = samples.polychord(tmp_path)
+    (tmp_path / "run.stats").unlink()
+    with pytest.raises(ChainFileError, match="stored="):
+        read_chain(root)
+    for chain in (read_chain(root, stored="chi2"), read_chain(root, format="polychord")):
+        assert (best_chi2(chain), chain.nested) == (10, True)
+
+
+def test_mcsamples_in_memory_and_saved(tmp_path):
+    from getdist import MCSamples
+
+    a, b, chi2 = draws()
+    points = np.column_stack([a, b, np.sin(9 * a)])
+    made = MCSamples(
+        samples=[points[:20], points[20:]],
+        loglikes=[chi2[:20] / 2, chi2[20:] / 2],
+        names=["a", "b", "s*"],
+        ranges={"a": [0, 2], "b": [-1, 3]},
+    )
+    made.saveChainsAsText(str(tmp_path / "saved"))
+    for chain in (read_chain(made), read_chain(tmp_path / "saved")):
+        assert (chain.names, list(chain.derived)) == (["a", "b"], ["s"])
+        assert np.bincount(chain.chain_index).tolist() == [20, 40]
+        assert best_chi2(chain) == 10
+        assert chain.log_prior == pytest.approx(samples.LOG_PRIOR)
+    stated = read_chain(made, stored="minus_log_posterior")
+    assert (stated.log_likelihood, stated.log_prob_is_posterior) == (None, True)
+    assert read_chain(MCSamples(samples=points, names=["a", "b", "s*"])).log_likelihood is None

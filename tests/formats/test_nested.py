@@ -1,0 +1,64 @@
+import math
+
+import numpy as np
+import pytest
+
+from hicosmo_ic.chain import Evidence
+from hicosmo_ic.errors import ChainFileError
+from hicosmo_ic.formats import read_chain
+
+from . import samples
+from .samples import best_chi2, text, write
+
+
+@pytest.mark.parametrize(("row", "chi2"), [("1 5.0 0.3\n", 5), ("1 -603.7 0.3\n", -603.7)])
+def test_second_column_is_chi2(tmp_path, row, chi2):
+    assert best_chi2(read_chain(write(tmp_path, {"run.txt": row, "run.stats": ""}))) == chi2
+
+
+@pytest.mark.parametrize("writer", [samples.polychord, samples.multinest])
+def test_stated_evidence(tmp_path, writer):
+    chain = read_chain(writer(tmp_path))
+    assert (chain.evidence, chain.nested) == (Evidence(-9.15, 0.2, "sampler"), True)
+
+
+def test_multinest_exponents_names_and_equal_weights(tmp_path):
+    root = samples.multinest(tmp_path)
+    chain = read_chain(tmp_path / "run", names=["a", "b"])
+    assert (chain.weights[0], chain.names) == (0.69e-309, ["a", "b"])
+    (tmp_path / "run-.txt").unlink()
+    a, b, chi2 = samples.draws()
+    write(tmp_path, {"run-post_equal_weights.dat": text(a, b, -chi2 / 2)})
+    assert best_chi2(read_chain(root)) == 10
+
+
+def test_raw_output_of_cobaya_is_refused(tmp_path):
+    root = samples.polychord(tmp_path)
+    write(tmp_path, {"run.paramnames": "a\nlogprior__0*\n"})
+    with pytest.raises(ChainFileError, match="Cobaya's own chain"):
+        read_chain(root)
+
+
+def nested_run(seed, live=40, deaths=300):
+    """Exact nested sampling of ln L = −100 x for 0 < x < 1, as dead and live rows."""
+    rng = np.random.default_rng(seed)
+    points, dead = [(x, -100 * x, -1e30) for x in rng.random(live)], []
+    for _ in range(deaths):
+        points.sort()
+        dead.append(points.pop())
+        x = rng.random() * dead[-1][0]
+        points.append((x, -100 * x, dead[-1][1]))
+    return (text(*np.transpose(rows), style="%.17g") for rows in (dead, points))
+
+
+def test_evidence_from_births_has_an_honest_error(tmp_path):
+    pulls = []
+    for seed in range(60):
+        dead, live = nested_run(seed)
+        write(tmp_path, {"run_dead-birth.txt": dead, "run_phys_live-birth.txt": live})
+        evidence = read_chain(tmp_path / "run").evidence
+        pulls.append((evidence.value - math.log(0.01)) / evidence.error)
+    assert abs(np.mean(pulls)) < 0.4
+    assert np.std(pulls) == pytest.approx(1, abs=0.25)
+    write(tmp_path, {"run_dead-birth.txt": dead + live})
+    assert read_chain(tmp_path / "run").evidence == evidence

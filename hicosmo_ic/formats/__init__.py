@@ -117,7 +117,7 @@ def _with_options(chain: Chain, options: Options) -> Chain:
         same = set(options.params) == set(chain.names)
         chain = only_sampling(chain, options.params)
         if not same:
-            reason = "params= names other parameters than those that the prior was stored for"
+            reason = "params= names other parameters than those that the run sampled"
             chain = chain.replace(best_fit=None, best_discarded=None, evidence_obstacle=reason)
     if chain.missing and chain.format != "hicosmo_ic":
         reason = f"the columns of the sampled {listed(chain.missing)} were removed"

@@ -1,5 +1,6 @@
 """The steps that bring any reader's chain to the conventions of `Chain`."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -52,6 +53,12 @@ def objective_fields(
     return {"log_likelihood": np.where(values == -np.inf, values, values - log_prior)}
 
 
+def unknown_term(source: object, values: Array) -> str:
+    """A name for a prior term of unknown form, which no other chain can be known to share."""
+    checksum = zlib.crc32(values[spread(len(values), 1000)].tobytes())
+    return f"of unknown form in {source} (checksum {checksum:08x})"
+
+
 def implied_prior(difference: Array, source: object) -> dict[str, Any]:
     """The `Chain` fields for a prior that is only known as posterior minus likelihood.
 
@@ -61,7 +68,7 @@ def implied_prior(difference: Array, source: object) -> dict[str, Any]:
     if not len(finite) or np.ptp(finite) < 0.02:
         return {}
     log_prior = np.where(np.isfinite(difference), difference, -np.inf)
-    return {"log_prior": log_prior, "unnormalized_priors": [f"the prior of {source}"]}
+    return {"log_prior": log_prior, "unnormalized_priors": [unknown_term(source, log_prior)]}
 
 
 def updated(chain: Chain, fields: dict[str, Any]) -> Chain:
@@ -193,6 +200,8 @@ def cooled(chain: Chain, temperature: float) -> Chain:
     """Samples of (Lπ)^(1/T) reweighted to Lπ. The chain's densities must be those of T = 1."""
     if temperature == 1:
         return chain
+    if not 1e-6 <= temperature <= 1e6:
+        raise ChainFileError(f"no chain can be reweighted from a temperature of {temperature:g}")
     objective = chain.minus_log_posterior()
     if objective is None:
         raise ChainFileError("temperature= needs a likelihood column to reweight the rows with")

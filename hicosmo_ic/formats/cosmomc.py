@@ -113,7 +113,8 @@ def _from_rows(rows: Rows, run: _Run, options: Options, cobaya_info: Any = None)
     temperature = options.temperature or _temperature(run)
     chain = _described(rows, run, options)
     chain = checked(chain, rows.locate)
-    if options.params or not (run.settings or run.columns.derived):
+    is_bounded = all(name in chain.priors and chain.priors[name].is_proper for name in chain.names)
+    if options.params or not (run.settings or run.columns.derived or is_bounded):
         chain = with_sampled_inferred(chain, options)
     chain = _with_missing(without_constants(chain), run).noting(*_cuts(run))
     if chain.log_prob is None:

@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..chain import Chain
 from ..priors import Prior
 from . import densities
-from .cleaning import listed
+from .cleaning import listed, unknown_term
 from .text import numbers
 
 #: Grid steps per standard deviation, which makes a normalisation good to about 1e-5.
@@ -81,8 +81,7 @@ def with_prior(chain: Chain, gaussians: list[Gaussian] | None, chi2_prior: Array
     for name in chain.names:
         log_volume += 0.0 if name in unbounded else _log_volume(priors[name])
 
-    # No two chains are known to share a term whose form is unknown.
-    unnormalized = [f"chi2_prior of {chain.source}"] if gaussians is None else []
+    unnormalized = [unknown_term(chain.source, chi2_prior)] if gaussians is None else []
     involved = [name for term in joint for name in term.coefficients]
     for term in joint:
         alone = all(involved.count(name) == 1 for name in term.coefficients)

@@ -1,6 +1,7 @@
 """Finding derived columns that nothing marks: those that the others fix, to the last digit."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from decimal import Decimal
 
 import numpy as np
@@ -24,7 +25,8 @@ def with_sampled_inferred(chain: Chain, options: Options) -> Chain:
     if options.params:
         return only_sampling(chain, options.params)
     chain = without_constants(chain)
-    exact, close = _dependent_columns(chain)
+    with _one_thread() if len(chain.names) > 8 else nullcontext():
+        exact, close = _dependent_columns(chain)
     advice = "name the sampled parameters with params= (--params)"
     if exact:
         chain = only_sampling(chain, [name for name in chain.names if name not in exact]).noting(
@@ -37,6 +39,13 @@ def with_sampled_inferred(chain: Chain, options: Options) -> Chain:
             f"derived, {advice}."
         )
     return chain
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """Threads make many small fits far slower whenever another process wants a core."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
 
 
 def _dependent_columns(chain: Chain) -> tuple[list[str], list[str]]:

@@ -59,6 +59,14 @@ def archive(path: Path) -> Found | None:
     return Found(kind, path.with_suffix(""), [path]) if kind else None
 
 
+def shortest_root(name: str) -> str:
+    """What the names of all files that may share a chain with the file ``name`` start with."""
+    plain = name.removesuffix(".gz")
+    numbered = _NUMBERED.fullmatch(plain)
+    roots = [plain.removesuffix(suffix) for suffix in (*_SIDECARS, ".txt")]
+    return numbered[1] if numbered else min(roots, key=len)
+
+
 class Folder:
     """The names in one folder, listed once: all, or those ``starting`` alike."""
 

@@ -88,11 +88,11 @@ def parse_fixed_width(text: bytearray, width: int) -> Array | None:
 def _aligned(text: bytearray) -> bytearray:
     """Numbers parted by single spaces, with each minus sign moved onto the space before it."""
     codes = np.frombuffer(text, np.uint8)
-    needless = np.flatnonzero((codes[:-1] == ord(" ")) & (codes[1:] == ord("-")))
-    if not len(needless):
+    needed = (codes[:-1] != ord(" ")) | (codes[1:] != ord("-"))
+    if needed.all():
         return text
     marked = text.copy()
-    np.frombuffer(marked, np.uint8)[needless] = 0
+    np.frombuffer(marked, np.uint8)[:-1] *= needed.view(np.uint8)
     return marked.replace(b"\0", b"")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, log_sum_exp
 from ..chain import Chain, Evidence
 from ..errors import ChainFileError
-from .cleaning import checked, weights_from_logs
+from .cleaning import checked, unknown_term, weights_from_logs
 from .dependence import with_sampled_inferred
 from .discovery import Found
 from .getdist_files import OBJECTIVE, WEIGHT, parameter_columns
@@ -65,7 +65,7 @@ def read(found: Found, options: Options) -> Chain:
         chain = chain.replace(
             log_likelihood=chain.log_likelihood - log_prior,
             log_prior=log_prior,
-            unnormalized_priors=[f"chi2_prior of {root}"],
+            unnormalized_priors=[unknown_term(root, log_prior)],
         )
     return _noting_early_stop(with_sampled_inferred(chain, options))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import ChainFileError, suggestion
 from .cleaning import listed
-from .discovery import ARCHIVES, TABLES, Folder, Found, archive
+from .discovery import ARCHIVES, TABLES, Folder, Found, archive, shortest_root
 
 #: Where `MCMC` puts its runs unless told otherwise.
 _DEFAULT_FOLDER = Path("chains")
@@ -39,8 +39,7 @@ def _as_file_or_root(path: Path) -> Found | None:
     if path.name in ("", ".."):
         return None
     if path.is_file():
-        # All files of one chain start alike, and the others need no look.
-        return archive(path) or Folder(path.parent, path.name[0]).chain_of(path.name)
+        return archive(path) or Folder(path.parent, shortest_root(path.name)).chain_of(path.name)
     if (own := path.with_name(path.name + ".h5")).is_file():
         return archive(own)
     folder = Folder(path.parent, path.name)

@@ -118,6 +118,17 @@ def test_stripped_columns_still_count(root):
     assert "cal" in chain.evidence_obstacle
 
 
+def test_unstarred_function_of_other_columns_is_derived(tmp_path):
+    a, b, chi2 = draws()
+    files = {
+        "run_1.txt": text(1, chi2 / 2, a, b, a + b),
+        "run.paramnames": "a\nb\ntotal\n",
+        "run.ranges": "a 0 2\nb -1 3\n",
+    }
+    chain = read_chain(write(tmp_path, files))
+    assert (chain.names, chain.log_prior[0]) == (["a", "b"], pytest.approx(samples.LOG_PRIOR))
+
+
 def test_burn_removed(root):
     assert not read_chain(root).burn_in_removed
     write(root.parent, {"run.properties.ini": "burn_removed=T"})

@@ -21,6 +21,7 @@ __all__ = ["ReadOptions", "find_chains", "read_chain", "write_getdist"]
 #: Formats whose reader is not the module of the same name. Each is imported when it is needed.
 _MODULES = {"polychord": "nested", "multinest": "nested"}
 _IN_HDF5 = ("hicosmo_ic", "hicosmo", "emcee", "arviz")
+_SELF_DESCRIBED = ("cobaya", "cosmosis", "npz")
 
 
 def read_chain(source: Any, *, keep_derived: bool = True, **options: Unpack[ReadOptions]) -> Chain:
@@ -86,13 +87,13 @@ def _with_format(found: Found, options: Options) -> Found:
         from .containers import format_of
 
         kind = format_of(found.files[0] if found.files else found.root)
-        if options.format not in (None, kind):
-            raise ChainFileError(
-                f"{found.handle} is in the format {kind!r}, not {options.format!r}"
-            )
-    elif kind == "arrays":
+    elif found.format in _SELF_DESCRIBED and kind != "table":
+        kind = found.format
+    if options.format not in (None, kind):
+        raise ChainFileError(f"{found.handle} is in the format {kind!r}, not {options.format!r}")
+    if kind == "arrays":
         raise ChainFileError(f"{found.root} is on disk, and format='arrays' is for objects")
-    elif kind == "unlabelled":
+    if kind == "unlabelled":
         kind = "table"
     elif kind == "cosmomc" and not (options.format or options.params) and _is_orphan(found):
         raise ChainFileError(

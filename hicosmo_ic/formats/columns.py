@@ -77,7 +77,8 @@ def _densities(
         return {"log_prior": log_prior}
     values, name = column[role], roles[role][0]
     stored: str | None = role
-    if role == "log_prob":
+    # Tools that load a CosmoMC chain label its posterior as the likelihood.
+    if role == "log_prob" or (role == "log_likelihood" and "chi2_prior" in roles.get("extra", ())):
         stored = options.stored
         if stored is None and name.lower().startswith(("-", "m", "n", "loglikes")):
             values = -values

@@ -53,6 +53,12 @@ class _Run:
 
 def read(found: Found, options: Options) -> Chain:
     root = found.root
+    paramnames = beside(root, ".paramnames")
+    if not (options.names or options.format or options.stored or read_sidecar(paramnames).strip()):
+        raise ChainFileError(
+            f"{paramnames} is missing or empty, so nothing says which columns were sampled; "
+            "restore it, or give names= (--names) with a star after each derived one"
+        )
     columns = parameter_columns(root, found.files, 2, options)
     if beside(root, DESCRIPTION_SUFFIX).is_file():
         from .export import read_export
@@ -114,7 +120,7 @@ def _from_rows(rows: Rows, run: _Run, options: Options, cobaya_info: Any = None)
     chain = _described(rows, run, options)
     chain = checked(chain, rows.locate)
     is_bounded = all(name in chain.priors and chain.priors[name].is_proper for name in chain.names)
-    if options.params or not (run.settings or run.columns.derived or is_bounded):
+    if options.params or not (run.columns.derived or is_bounded):
         chain = with_sampled_inferred(chain, options)
     chain = _with_missing(without_constants(chain), run).noting(*_cuts(run))
     if chain.log_prob is None:

@@ -43,6 +43,8 @@ def read(found: Found, options: Options) -> Chain:
         )
     if header.sampler in _NO_LIKELIHOOD:
         raise ChainFileError(f"{header.path}: the {header.sampler} sampler stores no likelihoods")
+    if not {"post", "like"} & set(header.columns):
+        raise ChainFileError(f"{header.path} has no CosmoSIS header naming a post or like column")
     columns = _distinct(header)
     names = _sampled(header)
     derived = [name for name in columns if "--" in name and name not in names]
@@ -116,9 +118,7 @@ def _counts_prior_twice(header: Header) -> bool:
 
 
 def _densities(rows: Rows, header: Header, options: Options) -> dict[str, Any]:
-    column = next((name for name in ("post", "like") if name in rows), None)
-    if column is None:
-        raise ChainFileError(f"{header.path} has neither a post nor a like column")
+    column = "post" if "post" in rows else "like"
     prior = rows.columns.get("prior")
     if _counts_prior_twice(header):
         fields = objective_fields(rows[column], options.stored, f"This run's {column}", prior)

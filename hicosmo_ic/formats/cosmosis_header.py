@@ -28,7 +28,7 @@ class Header:
     def count(self, key: str) -> int | None:
         """A positive whole number of the metadata."""
         value = number(self.metadata.get(key, ""))
-        return int(value) if value and value > 0 and value.is_integer() else None
+        return int(value) if value and 0 < value < 2**53 and value.is_integer() else None
 
     def same_run(self, other: "Header") -> bool:
         """Whether two files can be parallel chains: one sampler, model and pipeline."""

@@ -62,18 +62,22 @@ def _frame_entries(frame: Any) -> list[tuple[Any, Any]]:
 
 def from_entries(entries: list[tuple[Any, Any]], options: Options, source: object) -> Chain:
     """The chain in named arrays of (row) or (chain, draw), with a further axis for vectors."""
-    arrays, names, skipped = {}, options.names, []
+    arrays, constants, names, skipped = {}, {}, options.names, []
     for key, value in entries:
         values = _as_array(str(key), value, source)
         if key in _NAME_LISTS and values.dtype.kind == "U":
             names = names or values.ravel().tolist()
+        elif values.ndim == 0 and values.dtype.kind in "iuf" and role_of(str(key)) == "log_prior":
+            constants[str(key)] = values
         elif values.ndim == 0 or (values.dtype.kind == "U" and not _is_label(str(key))):
             skipped.append(str(key))
         else:
-            arrays[str(key)] = values
+            is_column = values.shape[1:] == (1,) and key not in MATRICES
+            arrays[str(key)] = values[:, 0] if is_column else values
     if not arrays:
         raise ChainFileError(f"{source}: there are no arrays of numbers")
     shape = _sample_shape(arrays, source)
+    arrays |= {key: np.full(shape, value) for key, value in constants.items()}
     pairs = [pair for item in arrays.items() for pair in split_vector(*item, shape, names, source)]
     check_names([name for name, _ in pairs], source)
     rows = array_rows(dict(pairs), shape, source)

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..errors import ChainFileError, suggestion
 from .cleaning import listed
 from .discovery import ARCHIVES, TABLES, Folder, Found, archive, shortest_root
+from .text import beside
 
 #: Where `MCMC` puts its runs unless told otherwise.
 _DEFAULT_FOLDER = Path("chains")
@@ -46,7 +47,12 @@ def _as_file_or_root(path: Path) -> Found | None:
     run = folder.montepython
     if run and any(file.name.startswith(path.name.rstrip("_") + "__") for file in run.files):
         return run
-    if found := folder.at_root(path.name):
+    found = folder.at_root(path.name)
+    # The name of one numbered file, less its extension, means the whole chain too.
+    for text in (beside(path, ".txt"), beside(path, ".txt.gz")):
+        if text.is_file() and (not found or found.files == [text]):
+            return _as_file_or_root(text)
+    if found:
         return found
     # MultiNest joins its suffixes straight to the root, so roots tend to end in a mark.
     for mark in "-_.":

@@ -99,6 +99,17 @@ def test_two_dimensional_arrays_and_matrices():
     assert np.array_equal(read_chain(matrix)["b"], B)
 
 
+def test_likelihood_beside_chi2_prior_may_be_the_posterior():
+    columns = PLAIN | {"chi2_prior": A**2}
+    assert read_chain(columns).log_likelihood is None
+    assert best_chi2(read_chain(columns, stored="log_likelihood")) == 10
+
+
+def test_column_vectors_and_a_constant_prior():
+    chain = read_chain({key: values[:, None] for key, values in PLAIN.items()} | {"log_prior": -2})
+    assert (chain.names, chain.chain_index.max(), chain.log_prior[9]) == (["a", "b"], 0, -2)
+
+
 def test_spectral_index_is_no_row_counter():
     assert read_chain({"index": A, "step": np.arange(600), "chi2": CHI2}).names == ["index"]
 

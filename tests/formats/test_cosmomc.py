@@ -129,6 +129,29 @@ def test_unstarred_function_of_other_columns_is_derived(tmp_path):
     assert (chain.names, chain.log_prior[0]) == (["a", "b"], pytest.approx(samples.LOG_PRIOR))
 
 
+def test_chi2_column_parts_the_likelihood_from_any_prior():
+    from getdist import MCSamples
+
+    a, b, chi2 = draws()
+    for prior, terms in ((3.0, 0), (a**2, 1)):
+        made = MCSamples(
+            samples=np.column_stack([a, b, chi2]),
+            loglikes=chi2 / 2 + prior,
+            names=["a", "b", "chi2*"],
+            ranges={"a": [0, 2], "b": [-1, 3]},
+        )
+        chain = read_chain(made)
+        assert (best_chi2(chain), len(chain.unnormalized_priors)) == (pytest.approx(10), terms)
+
+
+def test_without_paramnames_the_columns_must_be_named(root):
+    (root.parent / "run.paramnames").unlink()
+    with pytest.raises(ChainFileError, match="names="):
+        read_chain(root)
+    chain = read_chain(root, names=["a", "b", "total*", "chi2_JLA", "chi2_prior", "chi2_SN"])
+    assert (chain.names, best_chi2(chain)) == (["a", "b"], pytest.approx(10, abs=1e-5))
+
+
 def test_burn_removed(root):
     assert not read_chain(root).burn_in_removed
     write(root.parent, {"run.properties.ini": "burn_removed=T"})

@@ -70,6 +70,14 @@ def test_options_without_a_use_are_not_passed_over_in_silence(tmp_path):
         read_chain(path, temperature=2)
 
 
+def test_stated_format_must_not_contradict_the_files(tmp_path):
+    with pytest.raises(ChainFileError, match="format 'cobaya', not 'cosmomc'"):
+        read_chain(samples.cobaya(tmp_path), format="cosmomc")
+    with pytest.raises(ChainFileError, match="no CosmoSIS header"):
+        read_chain(samples.cosmomc(tmp_path, "other"), format="cosmosis")
+    assert len(read_chain(tmp_path / "run.1")) == len(read_chain(tmp_path / "other_2")) == 120
+
+
 def test_bare_name_finds_our_file_with_few_imports(tmp_path):
     (tmp_path / "chains").mkdir()
     (tmp_path / "chains/lcdm.h5").write_bytes(native.encode(read_chain(samples.npz(tmp_path))))

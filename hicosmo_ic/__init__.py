@@ -8,7 +8,14 @@ from .version import __version__ as __version__
 # Modules load on first use, so that a command pays only for what it needs.
 _HOMES = {
     "chain": ["Chain"],
-    "comparison": ["Comparison", "LeastSquaresFit", "compare", "prior_sensitivity", "savage_dickey", "tension"],
+    "comparison": [
+        "Comparison",
+        "LeastSquaresFit",
+        "compare",
+        "prior_sensitivity",
+        "savage_dickey",
+        "tension",
+    ],
     "constraints": ["LinearCut"],
     "criteria": ["Result", "information_criteria"],
     "errors": ["HicosmoError", "HicosmoWarning"],

@@ -164,6 +164,9 @@ class Chain:
         from getdist import MCSamples, chains
 
         derived = {key: column for key, column in self.derived.items() if np.isfinite(column).all()}
+        if self.log_likelihood is not None and "chi2" not in self.names:
+            # GetDist's loglikes holds the prior too, so the data's own share gets a column.
+            derived["chi2"] = -2 * self.log_likelihood
         names = [*self.names, *(f"{key}*" for key in derived)]
         table = np.column_stack([self.samples, *derived.values()])
         objective = self.minus_log_posterior()
@@ -182,7 +185,9 @@ class Chain:
                 weights=[self.weights[rows] for rows in parts],
                 loglikes=None if objective is None else [objective[rows] for rows in parts],
                 names=names,
-                labels=[self.labels.get(key) or plain_label(key) for key in (*self.names, *derived)],
+                labels=[
+                    self.labels.get(key) or plain_label(key) for key in (*self.names, *derived)
+                ],
                 ranges={
                     key: [edge if np.isfinite(edge) else None for edge in (p.lower, p.upper)]
                     for key, p in self.priors.items()

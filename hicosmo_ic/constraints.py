@@ -68,7 +68,9 @@ def allowed(constraint: Constraint, values: Mapping[str, Array], count: int) -> 
             "join conditions with & and |"
         ) from error
     if result.dtype != bool:
-        raise HicosmoError(f"constraint must return True or False for each point, got {result.dtype}")
+        raise HicosmoError(
+            f"constraint must return True or False for each point, got {result.dtype}"
+        )
     return result
 
 
@@ -95,7 +97,10 @@ def kept_share(
     while len(shares) < 1024:
         # Random shifts of one point set give independent estimates, and so an error.
         shifted = (levels + rng.random(len(priors))) % 1.0
-        drawn = {name: prior.quantile(u) for (name, prior), u in zip(priors.items(), shifted.T, strict=True)}
+        drawn = {
+            name: prior.quantile(u)
+            for (name, prior), u in zip(priors.items(), shifted.T, strict=True)
+        }
         values = WatchedPoint(drawn | constants)
         shares.append(float(allowed(constraint, values, len(levels)).mean()))
         read |= values.read

@@ -14,7 +14,9 @@ def decimals(error: float | None, most: int) -> int:
     return min(most, max(0, -math.floor(math.log10(error / 2))))
 
 
-def number(value: float | None, error: float | None = None, most: int = 2, signed: bool = False) -> str:
+def number(
+    value: float | None, error: float | None = None, most: int = 2, signed: bool = False
+) -> str:
     """``value`` rounded where its ``error`` begins, with at most ``most`` decimals."""
     if value is None:
         return MISSING
@@ -25,7 +27,9 @@ def number(value: float | None, error: float | None = None, most: int = 2, signe
     return f"{rounded:{'+' if signed and rounded else ''}.{places}f}"
 
 
-def with_error(value: float | None, error: float | None, most: int = 3, signed: bool = False) -> str:
+def with_error(
+    value: float | None, error: float | None, most: int = 3, signed: bool = False
+) -> str:
     """``value ± error``. An error too small to show is rounded up, never to zero."""
     text = number(value, error, most, signed)
     if value is None or not error:
@@ -54,4 +58,7 @@ def columns(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> str:
 
 def bullets(notes: Iterable[str]) -> list[str]:
     """Each note as a wrapped item of a list."""
-    return [textwrap.fill(printable(note), 100, initial_indent="- ", subsequent_indent="  ") for note in notes]
+    return [
+        textwrap.fill(printable(note), 100, initial_indent="- ", subsequent_indent="  ")
+        for note in notes
+    ]

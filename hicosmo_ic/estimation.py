@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from .likelihoods.evaluator import Evaluator
     from .surrogate.learned import LearnedPosterior
 
-EVIDENCE_METHODS = ("auto", "bridge", "learned_harmonic_mean", "laplace", "sampler", "harmonic_mean")
+EVIDENCE_METHODS = (
+    "auto",
+    "bridge",
+    "learned_harmonic_mean",
+    "laplace",
+    "sampler",
+    "harmonic_mean",
+)
 
 #: A nested sampler's own ln Z is kept if its error is below this.
 _PRECISE_ENOUGH = 0.05
@@ -77,14 +84,17 @@ class Estimation:
         found = regress(self._learned, chain.names, best)
         if found.chi2_by_dataset or not chain.chi2_by_dataset:
             return found
-        return replace(found, chi2_by_dataset=split_by_dataset(self._learned.sample, chain.chi2_by_dataset, found))
+        return replace(
+            found,
+            chi2_by_dataset=split_by_dataset(self._learned.sample, chain.chi2_by_dataset, found),
+        )
 
     def _better(self, found: BestFit, saved: BestFit | None, best_sample: BestFit) -> BestFit:
         """The producer's minimum, unless the chain itself shows that it stopped short."""
         if saved is None:
             return found
         shortfall, error = 2 * (found.log_likelihood - saved.log_likelihood), found.chi2_error
-        beaten = found.method == "regression" and shortfall > max(3 * (error or 0.0), 0.01)
+        beaten = found.method == "regression" and shortfall > max(3 * (error or 0.0), 0.1)
         if beaten or best_sample.log_likelihood > saved.log_likelihood:
             if shortfall > 0.01:
                 self.notes.append(f"The chain reaches a χ² {shortfall:.2f} below the minimiser's.")
@@ -137,10 +147,14 @@ class Estimation:
             if method != "bridge":
                 return getattr(evidence, method)(self._learned)
             if self._likelihood is None:
-                raise UnsupportedError("bridge sampling needs the likelihood; pass log_likelihood_fn")
+                raise UnsupportedError(
+                    "bridge sampling needs the likelihood; pass log_likelihood_fn"
+                )
             if (log_prior := self._log_prior) is None:
                 raise UnsupportedError("bridge sampling needs the prior as a function; pass priors")
-            return evidence.bridge(self._learned, lambda x: log_prior(x) + self._allowed_log_likelihood(x), calls)
+            return evidence.bridge(
+                self._learned, lambda x: log_prior(x) + self._allowed_log_likelihood(x), calls
+            )
 
     def _allowed_log_likelihood(self, points: Array) -> Array:
         assert self._likelihood is not None
@@ -155,7 +169,9 @@ class Estimation:
         if chain.evidence_obstacle:
             raise UnsupportedError(chain.evidence_obstacle.rstrip("."))
         if chain.missing:
-            raise UnsupportedError(f"the columns of {len(chain.missing)} sampled parameters are missing")
+            raise UnsupportedError(
+                f"the columns of {len(chain.missing)} sampled parameters are missing"
+            )
         if chain.log_prior is not None:
             return
         lacking = [n for n in chain.names if n not in chain.priors or not chain.priors[n].is_proper]

@@ -64,6 +64,12 @@ def bic(
     return _plain(chi2 + penalty)
 
 
+def small_sample_aic(aic: float, num_params: int, num_data: int) -> float | None:
+    """AICc = AIC + 2k(k + 1)/(N − k − 1), or None if N is too small for it."""
+    spare = num_data - num_params - 1
+    return aic + 2 * num_params * (num_params + 1) / spare if spare > 0 else None
+
+
 def _misfit(rss: ArrayLike, num_data: ArrayLike) -> Array:
     count = _checked("num_data", num_data, 1)
     return count * np.log(_positive("rss", rss) / count)
@@ -116,7 +122,10 @@ def occam_bound(
 
 
 def pac_bayes_bound(
-    empirical_error: ArrayLike, num_data: ArrayLike, kl_divergence: ArrayLike, delta: ArrayLike = 0.05
+    empirical_error: ArrayLike,
+    num_data: ArrayLike,
+    kl_divergence: ArrayLike,
+    delta: ArrayLike = 0.05,
 ) -> Any:
     """The PAC-Bayes form of `occam_bound`: error + √((D_KL + ln(2√m/δ)) / 2m).
 
@@ -129,7 +138,9 @@ def pac_bayes_bound(
 
 
 def _bound(empirical_error: ArrayLike, num_data: ArrayLike, nats: Array, delta: ArrayLike) -> Any:
-    error = _checked("empirical_error (the bound holds for losses in [0, 1] only)", empirical_error, 0, 1)
+    error = _checked(
+        "empirical_error (the bound holds for losses in [0, 1] only)", empirical_error, 0, 1
+    )
     cost = nats - np.log(_positive("delta", delta, 1))
     return _plain(error + np.sqrt(cost / (2 * _checked("num_data", num_data, 1))))
 

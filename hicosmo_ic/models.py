@@ -108,7 +108,9 @@ def find_model(model: ModelLike) -> Any:
             raise HicosmoError(f"unknown model {model!r}.{suggestion(model, MODELS)}")
         return by_name[model.lower()]
     if not callable(model) or (isinstance(model, type) and not hasattr(model, "E")):
-        raise HicosmoError(f"a model is a class with a method E(z, ...), or that function; got {model!r}")
+        raise HicosmoError(
+            f"a model is a class with a method E(z, ...), or that function; got {model!r}"
+        )
     return model
 
 
@@ -149,8 +151,12 @@ class Expansion:
                 rate = np.broadcast_to(function(z, **columns), (count, len(z)))
             except (TypeError, ValueError):
                 # An E that branches on a parameter takes one point at a time.
-                points = ({key: float(c[row, 0]) for key, c in columns.items()} for row in range(count))
-                rate = np.array([np.broadcast_to(function(z, **point), z.shape) for point in points])
+                points = (
+                    {key: float(c[row, 0]) for key, c in columns.items()} for row in range(count)
+                )
+                rate = np.array(
+                    [np.broadcast_to(function(z, **point), z.shape) for point in points]
+                )
         return rate if self.is_smooth else np.where(rate > 0, rate, np.nan)
 
     def curvature(self, values: Mapping[str, Array]) -> Array | None:

@@ -41,7 +41,9 @@ def one_blas_thread() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-def map_in_order(function: Callable[[Any], Any], items: Iterable[Any], pool: Pool | None) -> Iterator[Any]:
+def map_in_order(
+    function: Callable[[Any], Any], items: Iterable[Any], pool: Pool | None
+) -> Iterator[Any]:
     """``function`` of each item, in order, as the results come in."""
     if pool is None:
         yield from map(function, items)

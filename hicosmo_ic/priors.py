@@ -103,7 +103,8 @@ def as_prior(name: str, spec: Any) -> Prior:
             raise TypeError
         lower, upper = spec[-2:]
         return Prior(
-            -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
+            -math.inf if lower is None else float(lower),
+            math.inf if upper is None else float(upper),
         )
     except HicosmoError as error:
         raise HicosmoError(f"prior of {name!r}: {error}") from None

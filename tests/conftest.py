@@ -17,4 +17,6 @@ def real_chains():
     if not REAL_CHAINS.is_dir():
         pytest.skip("the collection of public chains is not beside the checkout")
     entries = json.loads((REAL_CHAINS / "INDEX.json").read_text())["chains"]
-    return {entry["folder"]: entry | {"path": f"{REAL_CHAINS}/{entry['path']}"} for entry in entries}
+    return {
+        entry["folder"]: entry | {"path": f"{REAL_CHAINS}/{entry['path']}"} for entry in entries
+    }

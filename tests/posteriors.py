@@ -36,7 +36,9 @@ class Posterior:
     def log_prior(self, x):
         total = np.where(((x >= self.lower) & (x <= self.upper)).all(axis=1), 0.0, -np.inf)
         for column, prior in zip(x.T, self.priors, strict=True):
-            total += -np.log(prior[1] - prior[0]) if isinstance(prior, tuple) else prior.logpdf(column)
+            total += (
+                -np.log(prior[1] - prior[0]) if isinstance(prior, tuple) else prior.logpdf(column)
+            )
         return total
 
     def log_posterior(self, x):
@@ -60,7 +62,9 @@ class Posterior:
         path, moved = np.empty((length, count, size)), np.empty((length, count), bool)
         for step in range(-600, length):
             # As in CosmoMC, steps of mixed length cope better with thin regions.
-            length_factor = np.where(rng.random((count, 1)) < 0.25, rng.exponential(size=(count, 1)), 1)
+            length_factor = np.where(
+                rng.random((count, 1)) < 0.25, rng.exponential(size=(count, 1)), 1
+            )
             trial = x + scale * length_factor * rng.standard_normal((count, size)) @ factor.T
             trial_level = self.log_posterior(trial)
             accept = np.log(rng.random(count)) < trial_level - level
@@ -69,7 +73,10 @@ class Posterior:
                 scale *= np.exp(0.03 * (accept.mean() - 0.28))
             else:
                 path[step], moved[step] = x, accept | (step == 0)
-        return [self._arrays(path[:, i : i + chains], moved[:, i : i + chains]) for i in range(0, count, chains)]
+        return [
+            self._arrays(path[:, i : i + chains], moved[:, i : i + chains])
+            for i in range(0, count, chains)
+        ]
 
     def _arrays(self, path, moved):
         starts = np.flatnonzero(moved.T)
@@ -151,7 +158,13 @@ def two_modes(size, gap):
 
     mass, priors = 0.6 * width**size, [(-15.0, 20.0)] * size
     top = optimize.minimize_scalar(lambda t: -2 * log_likelihood(t * shift[None])[0], (-0.1, 0.1))
-    return Posterior(log_likelihood, priors, size / 2 * LOG_2PI + np.log1p(mass) - _log_volume(priors), draw, top.fun)
+    return Posterior(
+        log_likelihood,
+        priors,
+        size / 2 * LOG_2PI + np.log1p(mass) - _log_volume(priors),
+        draw,
+        top.fun,
+    )
 
 
 def product(*factors):
@@ -193,9 +206,14 @@ def cut_gaussian(size, distance):
         return x[x[:, 0] + x[:, 1] < distance * sigma][:n]
 
     return Posterior(
-        lambda x: np.where(x[:, 0] + x[:, 1] < distance * sigma, -0.5 * ((x @ inverse.T) ** 2).sum(axis=1), -np.inf),
+        lambda x: np.where(
+            x[:, 0] + x[:, 1] < distance * sigma, -0.5 * ((x @ inverse.T) ** 2).sum(axis=1), -np.inf
+        ),
         priors,
-        size / 2 * LOG_2PI + np.log(np.diag(unit)).sum() + special.log_ndtr(distance) - _log_volume(priors),
+        size / 2 * LOG_2PI
+        + np.log(np.diag(unit)).sum()
+        + special.log_ndtr(distance)
+        - _log_volume(priors),
         draw,
         min(distance, 0) ** 2,
     )
@@ -240,19 +258,83 @@ def dark_energy(likelihood, box, names):
         a = 2 * (at[0] - 2 * at[1] + at[2])
         best = 1 - (at[2] - at[0]) / (2 * a)
         lowest = at[1] - a * (1 - best) ** 2
-        weights = np.exp(-lowest / 2) * np.sqrt(2 * np.pi / a) * 100 / best**2 * (1 + 3 / (a * best**2))
+        weights = (
+            np.exp(-lowest / 2) * np.sqrt(2 * np.pi / a) * 100 / best**2 * (1 + 3 / (a * best**2))
+        )
         cloud = np.column_stack([cloud, 100 / (best + rng.standard_normal(len(a)) / np.sqrt(a))])
     else:
         weights = np.exp(-chi2(cloud) / 2)
     log_z = np.log(weights.sum() / 2**20 * np.prod(high - low)) - _log_volume(priors)
     start = cloud[np.argmax(weights)]
     for _ in range(3):
-        top = optimize.minimize(lambda x: -2 * log_likelihood(x[None])[0], start, method="Nelder-Mead",
-                                bounds=priors, options={"xatol": 1e-7, "fatol": 1e-9, "maxiter": 4000})
+        top = optimize.minimize(
+            lambda x: -2 * log_likelihood(x[None])[0],
+            start,
+            method="Nelder-Mead",
+            bounds=priors,
+            options={"xatol": 1e-7, "fatol": 1e-9, "maxiter": 4000},
+        )
         start = top.x
     return Posterior(
-        log_likelihood, priors, log_z, lambda rng, n: rng.choice(cloud, n, p=weights / weights.sum()), top.fun, names
+        log_likelihood,
+        priors,
+        log_z,
+        lambda rng, n: rng.choice(cloud, n, p=weights / weights.sum()),
+        top.fun,
+        names,
     )
+
+
+def funnel(size):
+    """The width of every other parameter grows exponentially with the first."""
+
+    def log_likelihood(x):
+        return -0.5 * x[:, 0] ** 2 - 0.5 * (x[:, 1:] ** 2).sum(axis=1) * np.exp(-0.8 * x[:, 0])
+
+    def draw(rng, n):
+        x = rng.standard_normal((n, size))
+        x[:, 0] += shift
+        x[:, 1:] *= np.exp(0.4 * x[:, :1])
+        return x
+
+    shift, priors = 0.4 * (size - 1), [(-10.0, 10.0)] + [(-100.0, 100.0)] * (size - 1)
+    return Posterior(
+        log_likelihood, priors, size / 2 * LOG_2PI + shift**2 / 2 - _log_volume(priors), draw
+    )
+
+
+def masked(size, keeps, share, chi2_min=0.0):
+    """A unit Gaussian that is zero, undeclared, outside `keeps`, which holds `share` of it."""
+    priors = [(-9.0, 9.0)] * size
+
+    def draw(rng, n):
+        x = rng.standard_normal((int(2 * n / share), size))
+        return x[keeps(x)][:n]
+
+    return Posterior(
+        lambda x: np.where(keeps(x), -0.5 * (x**2).sum(axis=1), -np.inf),
+        priors,
+        size / 2 * LOG_2PI + np.log(share) - _log_volume(priors),
+        draw,
+        chi2_min,
+    )
+
+
+def logarithmic_valley():
+    """M − 5 log h is measured to 0.01 while h fills a wide prior, as with uncalibrated supernovae."""
+
+    def log_likelihood(x):
+        return (
+            -0.5 * ((x[:, 1] - 5 * np.log10(x[:, 0]) - x[:, 2]) / 0.01) ** 2
+            - 0.5 * (x[:, 2] / 0.03) ** 2
+        )
+
+    def draw(rng, n):
+        h, shape = rng.uniform(0.4, 1, n), rng.normal(0, 0.03, n)
+        return np.column_stack([h, 5 * np.log10(h) + shape + rng.normal(0, 0.01, n), shape])
+
+    priors = [(0.4, 1.0), (-5.0, 5.0), (-1.0, 1.0)]
+    return Posterior(log_likelihood, priors, LOG_2PI + np.log(0.01 * 0.03 / 20), draw)
 
 
 def _skewed(shape):
@@ -270,10 +352,15 @@ _BUILDERS = {
     "student_6": lambda: student(6, 4),
     "two_modes_4": lambda: two_modes(4, 6.0),
     "neutrino_bound": lambda: product(
-        (bell(-0.04, 0.06), (0.0, 3.0)), (bell(0.3, 0.01), (0.1, 0.5)), (bell(2.1e-9, 3e-11), (1e-9, 3e-9))
+        (bell(-0.04, 0.06), (0.0, 3.0)),
+        (bell(0.3, 0.01), (0.1, 0.5)),
+        (bell(2.1e-9, 3e-11), (1e-9, 3e-9)),
     ),
     "filled_prior": lambda: product(
-        (flat, (60.0, 80.0)), (flat, (0.03, 0.07)), (bell(0.33, 0.02), (0.1, 0.5)), (bell(0, 1.5), (-1.0, 1.0))
+        (flat, (60.0, 80.0)),
+        (flat, (0.03, 0.07)),
+        (bell(0.33, 0.02), (0.1, 0.5)),
+        (bell(0, 1.5), (-1.0, 1.0)),
     ),
     "undeclared_cut": lambda: cut_gaussian(4, 0.4),
     "peak_beyond_cut": lambda: cut_gaussian(3, -0.7),
@@ -284,6 +371,16 @@ _BUILDERS = {
         (bell(0.4, 0.2), stats.beta(2, 3), 0, 1),
         (bell(1.0, 0.7), stats.expon(0, 2), 0, 9),
     ),
+    "funnel_5": lambda: funnel(5),
+    "logarithmic_valley": logarithmic_valley,
+    "student_20": lambda: student(20, 6),
+    "two_modes_10": lambda: two_modes(10, 5.0),
+    "kinks_5": lambda: product(*[(lambda x: -np.abs(x), (-25.0, 25.0))] * 5),
+    "bounds_24": lambda: product(
+        *[(flat, (0.0, 1.0)), (bell(-0.5, 1), (0.0, 9.0)), (bell(3, 0.1), (0.0, 9.0))] * 8
+    ),
+    "oblique_cut_15": lambda: masked(15, lambda x: x.sum(axis=1) < np.sqrt(15), special.ndtr(1)),
+    "hole_3": lambda: masked(3, lambda x: (x[:, :2] ** 2).sum(axis=1) > 0.5, np.exp(-0.25), 0.5),
     "desi_cpl": lambda: dark_energy(
         BAO_likelihood(CPL), [(0.1, 0.5), (-1.6, 0.4), (-3, 1.6)], ["Omega_m", "w0", "wa", "hrd"]
     ),

@@ -9,6 +9,7 @@ from ..arrays import Array, Whitening
 from ..chain import BestFit
 from ..errors import UnsupportedError
 from ..surrogate.learned import LearnedPosterior
+from ..surrogate.shear import Shear
 from .regression import edge_error, region_of
 from .search import BatchFunction, Region
 
@@ -36,7 +37,9 @@ class _Record:
         return values
 
 
-def polish(learned: LearnedPosterior, log_likelihood: BatchFunction, known: BestFit, calls: int) -> BestFit:
+def polish(
+    learned: LearnedPosterior, log_likelihood: BatchFunction, known: BestFit, calls: int
+) -> BestFit:
     """Climb from ``known``, the best fit so far, and from good samples far from it.
 
     ``log_likelihood`` must be −∞ outside the prior, and is given at most ``calls`` points.
@@ -46,7 +49,9 @@ def polish(learned: LearnedPosterior, log_likelihood: BatchFunction, known: Best
         region = region_of(learned)
     except UnsupportedError:
         try:
-            region = Region(Whitening(sample.points, sample.weights), sample.lower, sample.upper, [])
+            region = Region(
+                Whitening(sample.points, sample.weights), sample.lower, sample.upper, [], Shear()
+            )
         except UnsupportedError:
             return known
     record, heights = _Record(log_likelihood, calls), []
@@ -55,7 +60,10 @@ def polish(learned: LearnedPosterior, log_likelihood: BatchFunction, known: Best
             heights.append(float(record(region.climb(record, start, 1e-3)[None])[0]))
     best_sample = int(np.argmax(sample.log_likelihood))
     if record.value < sample.log_likelihood[best_sample]:
-        record.value, record.point = float(sample.log_likelihood[best_sample]), sample.points[best_sample]
+        record.value, record.point = (
+            float(sample.log_likelihood[best_sample]),
+            sample.points[best_sample],
+        )
     if not heights:
         return known
     # A second climb that ends lower found another mode, or shows how far the first may be off.
@@ -63,7 +71,14 @@ def polish(learned: LearnedPosterior, log_likelihood: BatchFunction, known: Best
     edge = 2 * edge_error(learned, region, record.point, np.ones(1))
     error = float(np.linalg.norm([min(lag, known.chi2_error or 0.1), edge, 1e-4]))
     point = dict(zip(names, record.point.tolist(), strict=True))
-    return replace(known, log_likelihood=record.value, point=point, method="optimizer", chi2_error=error, chi2_by_dataset={})
+    return replace(
+        known,
+        log_likelihood=record.value,
+        point=point,
+        method="optimizer",
+        chi2_error=error,
+        chi2_by_dataset={},
+    )
 
 
 def _starts(learned: LearnedPosterior, region: Region, first: Array) -> list[Array]:
@@ -72,6 +87,8 @@ def _starts(learned: LearnedPosterior, region: Region, first: Array) -> list[Arr
     white, remaining = region.whitening(sample.points), sample.log_likelihood.copy()
     starts = [first]
     while len(starts) < _STARTS:
-        remaining[np.linalg.norm(white - region.whitening(starts[-1]), axis=1) < 0.7 * len(starts)] = -np.inf
+        remaining[
+            np.linalg.norm(white - region.whitening(starts[-1]), axis=1) < 0.7 * len(starts)
+        ] = -np.inf
         starts.append(sample.points[np.argmax(remaining)])
     return starts

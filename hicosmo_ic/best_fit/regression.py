@@ -10,9 +10,9 @@ from ..arrays import Array, Whitening, evenly, weighted_std
 from ..chain import BestFit
 from ..errors import UnsupportedError
 from ..surrogate.learned import LearnedPosterior
-from ..surrogate.polynomial import Polynomial, PolynomialFit, rows_needed, rows_wanted
+from ..surrogate.polynomial import PolynomialFit, rows_needed, rows_wanted
 from ..surrogate.sample import PosteriorSample
-from .search import Region, flat_directions, slope_and_curvature
+from .search import BatchFunction, Region, flat_directions, slope_and_curvature
 
 #: The misfit of ln L at which a local fit is good enough.
 _TOLERANCE = 0.002
@@ -28,7 +28,9 @@ class Peak:
     point: Array
     value: float
     error: float
-    polynomial: Polynomial
+    #: The fitted function, and its misfit.
+    surface: BatchFunction
+    misfit: float
 
 
 def region_of(learned: LearnedPosterior) -> Region:
@@ -37,7 +39,9 @@ def region_of(learned: LearnedPosterior) -> Region:
     # φ's box ends at the last sample of one half; the best fit may use those of both.
     lower = np.minimum(density.lower, sample.points.min(axis=0))
     upper = np.maximum(density.upper, sample.points.max(axis=0))
-    return Region(Whitening(sample.points, sample.weights), lower, upper, density.cuts)
+    return Region(
+        Whitening(sample.points, sample.weights), lower, upper, density.cuts, density.shear
+    )
 
 
 def best_sample_error(sample: PosteriorSample, num_params: int) -> float:
@@ -68,14 +72,22 @@ def regress(learned: LearnedPosterior, names: list[str], best: BestFit) -> BestF
             peak, method = _at_posterior_peak(sample, region), "regression_at_posterior_peak"
     except UnsupportedError:
         return best
-    gradient, hessian = slope_and_curvature(lambda x: peak.polynomial(x)[0], peak.point, region.whitening)
-    if peak.polynomial.misfit < 0.3:
-        best = replace(best, unconstrained=flat_directions(gradient, hessian, region.whitening, names))
+    gradient, hessian = slope_and_curvature(peak.surface, peak.point, region.whitening)
+    if peak.misfit < 0.3:
+        best = replace(
+            best, unconstrained=flat_directions(gradient, hessian, region.whitening, names)
+        )
     error = 2 * float(np.hypot(peak.error, edge_error(learned, region, peak.point, gradient)))
     gain = 2 * (peak.value - best.log_likelihood)
     assert best.chi2_error is not None
-    if gain <= 0 or error > max(best.chi2_error, 0.3 * gain):
-        bounded = method == "regression" and error < best.chi2_error
+    if method == "regression" and peak.misfit > 0.03:
+        # A rough fit that gains less than was to be expected may have rounded off a sharp peak.
+        error = float(np.hypot(error, max(0.7 * best.chi2_error - gain, 0.0)))
+    # Under a flat prior the peak lies among the samples, so a gain far above the usual is a runaway.
+    if np.ptp(sample.log_prior) <= 1e-3 and gain > 5 * best.chi2_error + 0.5:
+        return best
+    if gain <= 0 or error > max(best.chi2_error, min(0.3 * gain, _ESTABLISHED)):
+        bounded = method == "regression" and error < min(best.chi2_error, 0.1)
         return replace(best, chi2_error=float(np.hypot(error, gain))) if bounded else best
     point = dict(zip(names, peak.point.tolist(), strict=True))
     return BestFit(peak.value, point, method, error, unconstrained=best.unconstrained)
@@ -87,9 +99,10 @@ def edge_error(learned: LearnedPosterior, region: Region, point: Array, gradient
     at_edge = ((point <= region.lower) & (region.lower > sample.lower)) | (
         (point >= region.upper) & (region.upper < sample.upper)
     )
-    on_cut = any(cut.margin(point[None])[0] < 1e-3 for cut in region.cuts)
-    gap = len(point) / len(sample) + 1 / sample.ess
-    return float(np.linalg.norm(gradient) * gap) if on_cut or at_edge.any() else 0.0
+    unknowns = at_edge.sum() + sum(
+        len(cut.normal) for cut in region.cuts if cut.margin(point[None])[0] < 1e-3
+    )
+    return float(np.linalg.norm(gradient) * unknowns / sample.ess)
 
 
 def _at_posterior_peak(sample: PosteriorSample, region: Region) -> Peak:
@@ -98,11 +111,18 @@ def _at_posterior_peak(sample: PosteriorSample, region: Region) -> Peak:
     rows = sample.typical_rows(rows_wanted(len(top.point)))
     prior = PolynomialFit(sample.points[rows], sample.log_prior[rows], _TOLERANCE).grow()
     (log_prior,), (prior_error,) = prior(top.point[None])
-    likelihood = PolynomialFit(sample.points[rows], sample.log_likelihood[rows], np.inf).quadratic
     # The peak's position is uncertain too, and ln L, unlike ln(Lπ), has a slope there.
-    slope = np.linalg.norm(slope_and_curvature(lambda x: prior(x)[0], top.point, region.whitening)[0])
-    error = np.linalg.norm([top.error, prior_error, slope * top.polynomial.misfit * 0.3])
-    return Peak(top.point, top.value - float(log_prior), float(error), likelihood)
+    slope = np.linalg.norm(
+        slope_and_curvature(lambda x: prior(x)[0], top.point, region.whitening)[0]
+    )
+    error = np.linalg.norm([top.error, prior_error, slope * top.misfit * 0.3])
+    return Peak(
+        top.point,
+        top.value - float(log_prior),
+        float(error),
+        lambda x: top.surface(x) - prior(x)[0],
+        top.misfit,
+    )
 
 
 def find_peak(sample: PosteriorSample, values: Array, region: Region) -> Peak:
@@ -135,9 +155,12 @@ def find_peak(sample: PosteriorSample, values: Array, region: Region) -> Peak:
 
 
 def _local_peak(points: Array, values: Array, region: Region) -> Peak:
-    polynomial = PolynomialFit(points, values, _TOLERANCE).grow()
-    whitening = polynomial.variables.whitening
+    fitted = PolynomialFit(region.shear(points), values, _TOLERANCE).grow()
+    whitening = Whitening(points, np.ones(len(points)))
     reach = 1.5 * np.linalg.norm(whitening(points), axis=1).max()
+
+    def polynomial(trial: Array) -> tuple[Array, Array]:
+        return fitted(region.shear(trial))
 
     def overreach(trial: Array) -> Array:
         return np.maximum(np.linalg.norm(whitening(trial), axis=1) - reach, 0)
@@ -155,16 +178,29 @@ def _local_peak(points: Array, values: Array, region: Region) -> Peak:
     starts = np.array([points[top[0]], points[top].mean(axis=0)])
     allowed = [True, all(cut.margin(starts[1:])[0] >= 0 for cut in region.cuts)]
     point = climb(starts[np.argmax(np.where(allowed, polynomial(starts)[0], -np.inf))], 3.0)
-    bolder = climb(point, 1.0) if polynomial.misfit > 0.01 * _TOLERANCE else point
+    bolder = climb(point, 1.0) if fitted.misfit > 0.01 * _TOLERANCE else point
     (value, bolder_value), (uncertainty, _) = polynomial(np.array([point, bolder]))
     runaway = 1e3 * overreach(point[None])[0]
     # Few samples lie near the peak, so a misfit there barely shows in the overall one.
     drift = np.mean(polynomial(points[top[:8]])[0] - values[top[:8]])
-    parts = [2 * uncertainty, 0.3 * polynomial.misfit, drift, 2 * (bolder_value - value), runaway, 1e-6]
-    return Peak(point, float(value), float(np.linalg.norm(parts)), polynomial)
+    # A large misfit may hide a peak that is not smooth, and heavy tails amplify any on the way up.
+    leverage = 0.3 + 4 * fitted.misfit + (value - values[top[0]] if fitted.link else 0)
+    parts = [
+        2 * uncertainty,
+        leverage * fitted.misfit,
+        drift,
+        2 * (bolder_value - value),
+        runaway,
+        2e-6 * (1 + abs(value - values[top[0]])) ** 2,
+    ]
+    return Peak(
+        point, float(value), float(np.linalg.norm(parts)), lambda x: polynomial(x)[0], fitted.misfit
+    )
 
 
-def split_by_dataset(sample: PosteriorSample, columns: Mapping[str, Array], fit: BestFit) -> dict[str, float]:
+def split_by_dataset(
+    sample: PosteriorSample, columns: Mapping[str, Array], fit: BestFit
+) -> dict[str, float]:
     """Each data set's χ² at a fitted peak, from fits to the best samples."""
     dimension = sample.points.shape[1]
     count = max(len(sample) // 10, 8 * rows_needed(dimension))
@@ -176,5 +212,7 @@ def split_by_dataset(sample: PosteriorSample, columns: Mapping[str, Array], fit:
         if not np.isfinite(values).all():
             return {}
         tolerance = 0.01 if dimension <= 8 else np.inf
-        parts[name] = -2 * float(PolynomialFit(sample.points[near], values, tolerance).grow()(point)[0][0])
+        parts[name] = -2 * float(
+            PolynomialFit(sample.points[near], values, tolerance).grow()(point)[0][0]
+        )
     return parts

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 
 from ..arrays import Array, Whitening
 from ..surrogate.cuts import Cut
+from ..surrogate.shear import Shear
 
 BatchFunction = Callable[[Array], Array]
 
@@ -17,12 +18,13 @@ _FLAT = 0.04
 
 @dataclass(frozen=True)
 class Region:
-    """A box and further cuts, with the posterior's shape to measure steps by."""
+    """A box and further cuts, with the posterior's shape to measure steps by and to fit in."""
 
     whitening: Whitening
     lower: Array
     upper: Array
     cuts: list[Cut]
+    shear: Shear
 
     def climb(self, function: BatchFunction, start: Array, step: float) -> Array:
         """A local maximum of ``function``, with slopes from differences over ``step`` sigma."""
@@ -61,7 +63,9 @@ class Region:
             constraints=self._constraints(),
             options={"maxiter": 60, "ftol": 1e-7},
         )
-        return inside(whitening.undo(found.x)) if found.fun <= 0 else start
+        end = inside(whitening.undo(found.x))
+        allowed = all(cut.margin(end[None])[0] > -1e-5 for cut in self.cuts)
+        return end if allowed and found.fun <= 0 else start
 
     def _constraints(self) -> list[dict[str, object]]:
         whitening = self.whitening
@@ -77,7 +81,9 @@ class Region:
         return [box, *cuts] if len(room) else cuts
 
 
-def slope_and_curvature(function: BatchFunction, point: Array, whitening: Whitening) -> tuple[Array, Array]:
+def slope_and_curvature(
+    function: BatchFunction, point: Array, whitening: Whitening
+) -> tuple[Array, Array]:
     """Gradient and Hessian of a smooth, cheap ``function`` in whitened coordinates."""
     step, size = 0.02, len(point)
     axes = step * whitening.factor.T
@@ -87,11 +93,15 @@ def slope_and_curvature(function: BatchFunction, point: Array, whitening: Whiten
     plus, minus = values[:-1].reshape(2, -1)
     bends = (plus + minus - 2 * values[-1]) / step**2
     hessian = np.zeros((size, size))
-    hessian[first, second] = hessian[second, first] = (bends[size:] - bends[first] - bends[second]) / 2
+    hessian[first, second] = hessian[second, first] = (
+        bends[size:] - bends[first] - bends[second]
+    ) / 2
     return (plus - minus)[:size] / (2 * step), hessian
 
 
-def flat_directions(gradient: Array, hessian: Array, whitening: Whitening, names: list[str]) -> list[str]:
+def flat_directions(
+    gradient: Array, hessian: Array, whitening: Whitening, names: list[str]
+) -> list[str]:
     """Directions with neither slope nor curvature, each named by the parameters that it moves."""
     if not np.isfinite(hessian).all():
         return []
@@ -104,5 +114,6 @@ def flat_directions(gradient: Array, hessian: Array, whitening: Whitening, names
         others = np.arange(len(flat)) != row
         flat[others] -= np.outer(flat[others, pivot], flat[row])
     return sorted(
-        " & ".join(name for name, part in zip(names, row, strict=True) if abs(part) > 0.25) for row in flat
+        " & ".join(name for name, part in zip(names, row, strict=True) if abs(part) > 0.4)
+        for row in flat
     )

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
-from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,11 +11,11 @@ from .. import formulas
 from ..chain import BestFit, Chain, Evidence
 from ..diagnostics import Timeline
 from ..diagnostics.burn_in import BurnIn, remove_burn_in
-from ..errors import HicosmoError, HicosmoWarning, UnsupportedError, checked_count, suggestion
+from ..errors import HicosmoError, HicosmoWarning, UnsupportedError, suggestion
 from ..estimation import EVIDENCE_METHODS, Estimation
 from ..formats import ReadOptions, read_chain
 from ..parallel import Pool
-from .inputs import prior_function, with_likelihood, with_priors
+from .inputs import prior_function, with_counts, with_likelihood, with_priors
 from .result import KEYS, Result
 
 #: Likelihood calls spent on a finished chain: for the bridge, and per parameter for the optimiser.
@@ -73,7 +72,7 @@ def information_criteria(
     likelihood = None
     if log_likelihood_fn is not None:
         chain, likelihood = with_likelihood(chain, log_likelihood_fn, pool)
-    chain, k = _with_counts(chain, num_params, num_data, normalization_constant)
+    chain, k = with_counts(chain, num_params, num_data, normalization_constant)
 
     estimation = Estimation(chain, likelihood, likelihood and prior_function(chain))
     best = estimation.best_fit(_POLISH_CALLS * (len(chain.names) + 1))
@@ -81,7 +80,9 @@ def information_criteria(
     values = dict.fromkeys(KEYS) | _description(chain, k)
     values |= {"ess": estimation.convergence.ess, "r_hat": estimation.convergence.r_hat}
     if best is None:
-        notes.append("χ² and the criteria are unknown: the chain holds no ln L; pass log_likelihood_fn.")
+        notes.append(
+            "χ² and the criteria are unknown: the chain holds no ln L; pass log_likelihood_fn."
+        )
     else:
         values |= _fit(chain, k, best, notes)
         if objection := estimation.convergence.objection:
@@ -100,33 +101,11 @@ def information_criteria(
     return Result(values | {"notes": [*chain.notes, *notes]})
 
 
-def _with_counts(chain: Chain, num_params: Any, num_data: Any, constant: Any) -> tuple[Chain, int]:
-    """The chain with the caller's N and constant, and k."""
-    if constant is not None and not (isinstance(constant, Real) and np.isfinite(float(constant))):
-        raise HicosmoError(f"normalization_constant must be a finite number, got {constant!r}")
-    sampled = len(chain.names) + len(chain.missing)
-    k = sampled if num_params is None else checked_count("num_params", num_params, 0)
-    given = {
-        "num_data": None if num_data is None else checked_count("num_data", num_data),
-        "normalization_constant": None if constant is None else float(constant),
-    }
-    for key, value in given.items():
-        recorded = getattr(chain, key)
-        if value is not None and recorded is not None and abs(value - recorded) > 1e-6:
-            chain = chain.noting(f"{key}={value:g} was used; the chain records {recorded:g}.")
-        chain = chain if value is None else chain.replace(**{key: value})
-    if k != sampled:
-        chain = chain.noting(f"num_params={k} was used; the chain has {sampled} sampled parameters.")
-    if k > sampled and chain.format in ("arrays", "table", "npz"):
-        # Nothing in these says what was sampled, so the caller's count shows that columns are gone.
-        chain = chain.replace(missing=[f"parameter {n + 1}" for n in range(len(chain.names), k)])
-    return chain, k
-
-
 def _description(chain: Chain, k: int) -> dict[str, Any]:
     priors = {n: chain.priors[n] for n in chain.names if n in chain.priors} | chain.marginalized
     return {
         "name": chain.name,
+        "format": chain.format,
         "num_params": k,
         "num_data": chain.num_data,
         "n_samples": len(chain),
@@ -168,11 +147,12 @@ def _fit(chain: Chain, k: int, best: BestFit, notes: list[str]) -> dict[str, Any
             "χ²; pass normalization_constant (0 for a plain χ²) if there is one."
         )
     if size is None:
-        notes.append("BIC and AICc are unknown: the chain does not record N; pass num_data (--num-data).")
+        notes.append(
+            "BIC and AICc are unknown: the chain does not record N; pass num_data (--num-data)."
+        )
         return values
     values["bic"] = formulas.bic(peak, k, size, constant)
-    if size > k + 1:
-        values["aicc"] = values["aic"] + 2 * k * (k + 1) / (size - k - 1)
+    values["aicc"] = formulas.small_sample_aic(values["aic"], k, size)
     values["dof"] = dof = size - k - len(chain.marginalized) + min(len(best.unconstrained or []), k)
     if chain.normalization_constant is not None and dof > 0 and chi2 > -1e-6:
         values |= {"reduced_chi2": chi2 / dof, "p_value": formulas.chi2_tail(chi2, dof)}
@@ -188,13 +168,17 @@ def _averages(chain: Chain, best: BestFit) -> dict[str, Any]:
         "log_likelihood_mean": best.log_likelihood - mean / 2,
         "log_likelihood_mean_error": error / 2,
         "effective_num_params": mean,
-        "model_dimensionality": float(chain.weights @ (excess - mean) ** 2 / chain.weights.sum() / 2),
+        "model_dimensionality": float(
+            chain.weights @ (excess - mean) ** 2 / chain.weights.sum() / 2
+        ),
         "dic": chi2_min + 2 * mean,
         "dic_error": float(np.hypot(2 * error, best.chi2_error or 0.0)),
     }
 
 
-def _evidence(chain: Chain, evidence: Evidence, mean: float | None, notes: list[str]) -> dict[str, Any]:
+def _evidence(
+    chain: Chain, evidence: Evidence, mean: float | None, notes: list[str]
+) -> dict[str, Any]:
     values = {"log_evidence_method": evidence.method, "log_evidence_error": evidence.error}
     if chain.unnormalized_priors:
         notes.append(

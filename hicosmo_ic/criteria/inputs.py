@@ -1,13 +1,14 @@
-"""Completing a chain with what the caller knows: its priors and its likelihood."""
+"""Completing a chain with what the caller knows: its counts, its priors and its likelihood."""
 
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Array, evenly
 from ..chain import Chain
-from ..errors import HicosmoError, LikelihoodError, suggestion
+from ..errors import HicosmoError, LikelihoodError, checked_count, suggestion
 from ..parallel import Pool, one_blas_thread
 from ..priors import Prior, as_prior, joint_log_density
 
@@ -18,6 +19,31 @@ if TYPE_CHECKING:
 _MAX_FILLED_ROWS = 50_000
 #: Stored logarithms may differ from recomputed ones by this much, from rounding and the like.
 _ROUNDING = 0.03
+
+
+def with_counts(chain: Chain, num_params: Any, num_data: Any, constant: Any) -> tuple[Chain, int]:
+    """The chain with the caller's N and constant, and k."""
+    if constant is not None and not (isinstance(constant, Real) and np.isfinite(float(constant))):
+        raise HicosmoError(f"normalization_constant must be a finite number, got {constant!r}")
+    sampled = len(chain.names) + len(chain.missing)
+    k = sampled if num_params is None else checked_count("num_params", num_params, 0)
+    given = {
+        "num_data": None if num_data is None else checked_count("num_data", num_data),
+        "normalization_constant": None if constant is None else float(constant),
+    }
+    for key, value in given.items():
+        recorded = getattr(chain, key)
+        if value is not None and recorded is not None and abs(value - recorded) > 1e-6:
+            chain = chain.noting(f"{key}={value:g} was used; the chain records {recorded:g}.")
+        chain = chain if value is None else chain.replace(**{key: value})
+    if k != sampled:
+        chain = chain.noting(
+            f"num_params={k} was used; the chain has {sampled} sampled parameters."
+        )
+    if k > sampled and chain.format in ("arrays", "table", "npz"):
+        # Nothing in these says what was sampled, so the caller's count shows that columns are gone.
+        chain = chain.replace(missing=[f"parameter {n + 1}" for n in range(len(chain.names), k)])
+    return chain, k
 
 
 def with_priors(chain: Chain, given: Mapping[str, Any] | None) -> Chain:
@@ -39,20 +65,24 @@ def with_priors(chain: Chain, given: Mapping[str, Any] | None) -> Chain:
 
     computed = joint_log_density([priors[name] for name in chain.names], chain.samples)
     if chain.log_likelihood is None and chain.log_prob is not None and chain.log_prob_is_posterior:
-        chain = chain.replace(log_likelihood=chain.log_prob - np.where(np.isfinite(computed), computed, 0))
+        chain = chain.replace(
+            log_likelihood=chain.log_prob - np.where(np.isfinite(computed), computed, 0)
+        )
     if chain.log_prior is not None:
-        if chain.unnormalized_priors:
-            return chain
         used = chain.weights > 0
         excess = chain.log_prior[used] - computed[used]
         flat = all(prior.is_uniform for prior in priors.values())
         if np.ptp(excess) > _ROUNDING:
-            if flat:
+            if flat or chain.unnormalized_priors:
                 return chain  # the caller gave the ranges of a prior that the column describes
             raise HicosmoError(f"priors does not match the log_prior stored in {chain.name}")
+        if chain.unnormalized_priors:
+            return chain.replace(log_prior=computed, unnormalized_priors=[])
         if abs(excess[0]) < 1e-4 or (flat and excess[0] > 0 and chain.log_prior.any()):
             return chain  # a flat prior higher than its box's has been renormalised for a cut
-        chain = chain.noting("The stored log_prior is not normalised, so it was rebuilt from priors.")
+        chain = chain.noting(
+            "The stored log_prior is not normalised, so it was rebuilt from priors."
+        )
     return chain.replace(log_prior=computed)
 
 
@@ -71,7 +101,9 @@ def _checked(chain: Chain, name: str, prior: Prior) -> Prior:
     recorded = chain.priors.get(name)
     if recorded and recorded.is_proper:
         same_shape = recorded.family == prior.family and str(recorded) == str(prior)
-        if not same_shape and not (recorded.family == prior.family != "uniform" and _alike(recorded, prior)):
+        if not same_shape and not (
+            recorded.family == prior.family != "uniform" and _alike(recorded, prior)
+        ):
             raise HicosmoError(
                 f"{chain.name} was sampled with the prior {recorded} on {name}, not {prior}; "
                 "prior_sensitivity shows what another range would do"
@@ -121,7 +153,11 @@ def with_likelihood(chain: Chain, function: Any, pool: Pool | None) -> tuple[Cha
     terms = evaluator.terms
     with one_blas_thread():
         evaluator(chain.samples[_probe_rows(chain, 1)])
-        chain = _filled(chain, evaluator) if chain.log_likelihood is None else _aligned(chain, evaluator)
+        chain = (
+            _filled(chain, evaluator)
+            if chain.log_likelihood is None
+            else _aligned(chain, evaluator)
+        )
     if terms.normalization_constant is not None:
         chain = chain.replace(
             normalization_constant=terms.normalization_constant,
@@ -141,7 +177,9 @@ def _filled(chain: Chain, evaluator: "Evaluator") -> Chain:
     values = np.full(len(chain), -np.inf)
     values[used] = evaluator(points)[copies.ravel()]
     if not np.isfinite(values[used]).all():
-        raise LikelihoodError(f"log_likelihood_fn rules out samples of {chain.name}, so it is not their likelihood")
+        raise LikelihoodError(
+            f"log_likelihood_fn rules out samples of {chain.name}, so it is not their likelihood"
+        )
     return chain.replace(log_likelihood=values)
 
 
@@ -164,4 +202,6 @@ def _aligned(chain: Chain, evaluator: "Evaluator") -> Chain:
         best_fit=None,
         best_discarded=None,
         evidence=None,
-    ).noting(f"The stored ln L was moved by {offset:+.3f} to the normalisation of log_likelihood_fn.")
+    ).noting(
+        f"The stored ln L was moved by {offset:+.3f} to the normalisation of log_likelihood_fn."
+    )

@@ -5,11 +5,11 @@ import html
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..display import MISSING, bullets, columns, number, printable, with_error
+from ..display import bullets, columns, number, printable, with_error
 
 #: Every key of a result. docs/criteria.md gives their meanings.
 KEYS = (
-    *("name", "num_params", "num_data", "n_samples", "finished", "ess", "r_hat"),
+    *("name", "format", "num_params", "num_data", "n_samples", "finished", "ess", "r_hat"),
     *("log_likelihood_max", "normalization_constant", "chi2_min", "chi2_min_error"),
     *("chi2_min_method", "chi2_best_sample", "best_fit", "chi2_by_dataset"),
     *("aic", "aicc", "bic", "dic", "dic_error", "effective_num_params", "model_dimensionality"),
@@ -64,12 +64,16 @@ class Result(Record):
             ("AICc", number(r["aicc"], error), ""),
             ("BIC", number(r["bic"], error), ""),
             ("DIC", with_error(r["dic"], r["dic_error"], 2), ""),
-            ("ln Z", with_error(r["log_evidence"], r["log_evidence_error"]), r["log_evidence_method"] or ""),
+            (
+                "ln Z",
+                with_error(r["log_evidence"], r["log_evidence_error"]),
+                r["log_evidence_method"] or "",
+            ),
             ("D_KL", number(r["kl_divergence"], r["log_likelihood_mean_error"]), ""),
         ]
         if r["reduced_chi2"] is not None:
             remark = f"{r['dof']} degrees of freedom, p = {r['p_value']:.4g}"
             rows.append(("χ²/dof", number(r["reduced_chi2"], most=3), remark))
-        r_hat = MISSING if r["r_hat"] is None else f"{r['r_hat']:.3f}"
-        rows.append(("samples", str(r["n_samples"]), f"ESS {r['ess']:.0f}, R-hat {r_hat}"))
+        remark = f"ESS {number(r['ess'], most=0)}, R-hat {number(r['r_hat'], most=3)}"
+        rows.append(("samples", number(r["n_samples"]), remark))
         return rows

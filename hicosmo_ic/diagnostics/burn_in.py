@@ -25,7 +25,10 @@ def remove_burn_in(chain: Chain, burn_in: BurnIn = "auto") -> Chain:
     if burn_in is None or (burn_in == 0 and not isinstance(burn_in, str)):
         return chain
     is_number = isinstance(burn_in, Real) and not isinstance(burn_in, bool)
-    if burn_in != "auto" and not (is_number and (0 < float(burn_in) < 1 or (float(burn_in) > 0 and float(burn_in).is_integer()))):
+    if burn_in != "auto" and not (
+        is_number
+        and (0 < float(burn_in) < 1 or (float(burn_in) > 0 and float(burn_in).is_integer()))
+    ):
         raise HicosmoError(
             f"burn_in must be 'auto', a fraction below 1 or a number of steps, got {burn_in!r}"
         )
@@ -39,10 +42,18 @@ def remove_burn_in(chain: Chain, burn_in: BurnIn = "auto") -> Chain:
         cuts = [int(float(burn_in) * (count if float(burn_in) < 1 else 1)) for count in steps]
     else:
         trace = chain.log_likelihood if chain.log_likelihood is not None else chain.log_prob
-        cuts = [_transient(chain, trace, rows, count) for rows, count in zip(slices, steps, strict=True)]
+        cuts = [
+            _transient(chain, trace, rows, count) for rows, count in zip(slices, steps, strict=True)
+        ]
+        # MontePython's own analysis also drops the rows from before its last change of proposal.
+        for number, adapting in enumerate(chain.metadata.get("markovian_from", [])[: len(cuts)]):
+            cuts[number] = max(cuts[number], min(adapting, steps[number] // 2))
     if not any(cuts):
         return chain.replace(burn_in_removed=True)
-    kept = [slice(rows.start + cut * chain.walkers, rows.stop) for rows, cut in zip(slices, cuts, strict=True)]
+    kept = [
+        slice(rows.start + cut * chain.walkers, rows.stop)
+        for rows, cut in zip(slices, cuts, strict=True)
+    ]
     if not any(chain.weights[rows].any() for rows in kept):
         raise HicosmoError(f"burn_in={burn_in} leaves nothing of {chain.source or chain.name}")
     rows = kept[0] if len(kept) == 1 else np.concatenate([np.arange(r.start, r.stop) for r in kept])
@@ -55,7 +66,8 @@ def _transient(chain: Chain, trace: Array | None, rows: slice, steps: int) -> in
     cut = 0
     # A second look finds what the first, dominated by the worst rows, could not see.
     for _ in range(4):
-        if steps - cut < 16:
+        # Cutting on and on would leave a stub too short to show that the chain still drifts.
+        if steps - cut < max(16, 0.3 * steps):
             break
         # Transients are usually a small part of a long chain, so its start is seen step by step.
         block = -(-(steps - cut) // _MAX_STEPS)

@@ -12,8 +12,11 @@ from .timeline import Timeline, long_run_variance
 MAX_R_HAT = 1.15
 MIN_ESS = 40
 
-#: Walkers with fewer steps are pooled by ensemble, since their own R-hat would be mostly noise.
-_MIN_WALKER_STEPS = 200
+#: Walkers may roam a degeneracy slowly without harm, but not keep apart in position or in ln L.
+_MAX_WALKER_R_HAT = 1.6
+_MAX_WALKER_LEVEL_R_HAT = 1.2
+#: With fewer steps, an R-hat across walkers would be mostly noise.
+_MIN_WALKER_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -22,47 +25,66 @@ class Convergence:
 
     ess: float
     r_hat: float | None
-    worst: str
-
-    @property
-    def objection(self) -> str | None:
-        """Why the chain cannot stand for its posterior, or None if it can."""
-        if self.r_hat is not None and self.r_hat > MAX_R_HAT:
-            return (
-                f"the chain has not converged (R-hat {self.r_hat:.2f} for {self.worst}): its parts "
-                "disagree, as when it still drifts or chains sit in different modes"
-            )
-        if self.ess < MIN_ESS:
-            return f"the chain is too short ({self.ess:.0f} effective samples; {MIN_ESS} are needed)"
-        return None
+    #: Why the chain cannot stand for its posterior, or None if it can.
+    objection: str | None
 
 
 def convergence(chain: Chain) -> Convergence:
-    """Diagnose ``chain`` in one pass over each column. Weights count as repeats."""
-    timeline, weights = Timeline.of(chain), chain.weights
-    total = weights.sum()
-    block_weights = timeline.block_sums(weights)
-    pooled = chain.walkers if timeline.step.max() < _MIN_WALKER_STEPS else 1
-    sizes, r_hats = [], []
-    for column in chain.samples.T:
-        centred = column - weights @ column / total
-        terms = weights * centred
-        squares = np.multiply(terms, centred, out=centred)
-        if chain.nested:
-            noise = float(terms @ terms)
-        else:
-            sums = timeline.block_sums(terms)
-            noise = long_run_variance(sums)
-            r_hats.append(_split_r_hat(block_weights, sums, timeline.block_sums(squares), pooled))
-        sizes.append(float(squares.sum() * total / noise) if noise > 0 else 1.0)
-    worst = int(np.argmax(r_hats)) if r_hats else int(np.argmin(sizes))
-    return Convergence(min(sizes), max(r_hats, default=None), chain.names[worst])
+    """Diagnose ``chain`` in one pass over each column. Weights count as repeats.
+
+    R-hat compares the halves of the chains; an ensemble of walkers is one chain.
+    """
+    timeline = Timeline.of(chain)
+    block_weights = timeline.block_sums(chain.weights)
+    sizes, r_hats, walker_r_hats = np.array(
+        [_diagnose(column, chain, timeline, block_weights) for column in chain.samples.T]
+    ).T
+    ess, r_hat = float(sizes.min()), None if chain.nested else float(r_hats.max())
+    objection = None
+    if r_hat is not None and r_hat > MAX_R_HAT:
+        objection = (
+            f"the chain has not converged (R-hat {r_hat:.2f} for {chain.names[np.argmax(r_hats)]}): "
+            "its parts disagree, as when it still drifts or chains sit in different modes"
+        )
+    elif ess < MIN_ESS:
+        objection = f"the chain is too short ({ess:.0f} effective samples; {MIN_ESS} are needed)"
+    elif chain.walkers > 1 and timeline.step.max() >= _MIN_WALKER_STEPS:
+        apart = walker_r_hats.max() > _MAX_WALKER_R_HAT
+        if chain.log_likelihood is not None and not apart:
+            level = np.where(chain.weights > 0, chain.log_likelihood, 0.0)
+            apart = (
+                1e6 > _diagnose(level, chain, timeline, block_weights)[2] > _MAX_WALKER_LEVEL_R_HAT
+            )
+        if apart:
+            objection = (
+                "the chain has not converged: its walkers have not mixed, as when some are stuck "
+                "or sit in different modes"
+            )
+    return Convergence(ess, r_hat, objection)
+
+
+def _diagnose(
+    column: Array, chain: Chain, timeline: Timeline, block_weights: Array
+) -> tuple[float, float, float]:
+    """One column's effective size, and its R-hat across chains and across walkers."""
+    total = block_weights.sum()
+    centred = column - chain.weights @ column / total
+    terms = chain.weights * centred
+    squares = np.multiply(terms, centred, out=centred)
+    if chain.nested:
+        noise, r_hats = float(terms @ terms), [1.0, 1.0]
+    else:
+        tables = block_weights, timeline.block_sums(terms), timeline.block_sums(squares)
+        noise, r_hats = (
+            long_run_variance(tables[1]),
+            [_split_r_hat(*tables, n) for n in (chain.walkers, 1)],
+        )
+    return float(squares.sum() * total / noise) if noise > 0 else 1.0, r_hats[0], r_hats[1]
 
 
 def _split_r_hat(weights: Array, sums: Array, squares: Array, pooled: int) -> float:
-    weights, sums, squares = (
-        table.reshape(-1, pooled, table.shape[1]).sum(axis=1) for table in (weights, sums, squares)
-    )
+    groups = np.arange(0, len(weights), pooled)
+    weights, sums, squares = (np.add.reduceat(table, groups) for table in (weights, sums, squares))
     early = np.cumsum(weights, axis=1) - weights / 2 < weights.sum(axis=1, keepdims=True) / 2
     weight, first, second = (
         np.concatenate([(table * early).sum(axis=1), (table * ~early).sum(axis=1)])

@@ -33,12 +33,6 @@ class Timeline:
         step, walker = np.divmod(position, chain.walkers)
         return cls(index.astype(np.intp) * chain.walkers + walker, step, chain.nested)
 
-    @classmethod
-    def joined(cls, parts: list["Timeline"]) -> "Timeline":
-        """The timeline of the rows of ``parts``, all selected from one chain, end to end."""
-        stream, step = (np.concatenate([getattr(p, key) for p in parts]) for key in ("stream", "step"))
-        return cls(stream, step, parts[0].independent)
-
     def select(self, rows: Array) -> "Timeline":
         return Timeline(self.stream[rows], self.step[rows], self.independent)
 
@@ -51,7 +45,9 @@ class Timeline:
     def _block(self) -> int:
         streams, steps = int(self.stream.max()) + 1, int(self.step.max()) + 1
         # Among rows that are a thin selection, single steps would be mostly empty cells.
-        spacing = 1 if streams * steps < 2 * len(self.step) else 2 * streams * steps // len(self.step)
+        spacing = (
+            1 if streams * steps < 2 * len(self.step) else 2 * streams * steps // len(self.step)
+        )
         return max(-(-steps // max(_MAX_CELLS // streams, 4)), min(spacing, max(steps // 4, 1)))
 
     @cached_property
@@ -64,7 +60,9 @@ class Timeline:
 
     def variance_of_sum(self, terms: Array) -> float:
         """The sampling variance of Σ ``terms``, which must be centred on their overall mean."""
-        return float(terms @ terms) if self.independent else long_run_variance(self.block_sums(terms))
+        return (
+            float(terms @ terms) if self.independent else long_run_variance(self.block_sums(terms))
+        )
 
     def mean_and_error(self, values: Array, weights: Array) -> tuple[float, float]:
         """The weighted mean of ``values`` and its standard error."""

@@ -18,7 +18,7 @@ def laplace(learned: LearnedPosterior) -> Evidence:
     """
     density, test = learned.first
     try:
-        gaussian = from_quadratic(density.fit.gaussian, test.lower, test.upper)
+        gaussian = from_quadratic(density.gaussian, test.lower, test.upper)
     except np.linalg.LinAlgError:
         raise UnsupportedError("the posterior has no Gaussian approximation") from None
     ratio = test.log_posterior - gaussian.log_density(test.points)

@@ -10,7 +10,9 @@ from ..errors import UnsupportedError
 from ..surrogate.learned import LearnedPosterior
 
 
-def bridge(learned: LearnedPosterior, log_posterior: Callable[[Array], Array], calls: int) -> Evidence:
+def bridge(
+    learned: LearnedPosterior, log_posterior: Callable[[Array], Array], calls: int
+) -> Evidence:
     """Meng and Wong's optimal bridge, from at most ``calls`` new values of ln(Lπ)."""
     density, test = learned.first
     density.refine(0.0012)
@@ -34,7 +36,9 @@ def bridge(learned: LearnedPosterior, log_posterior: Callable[[Array], Array], c
         if abs(step) < 1e-9:
             break
     draw_error = np.linalg.norm(repeats * (terms(at_draws, shift) / above - 1)) / repeats.sum()
-    chain_error = test.timeline.mean_and_error(1 - terms(at_samples, shift), test.weights)[1] / below
+    chain_error = (
+        test.timeline.mean_and_error(1 - terms(at_samples, shift), test.weights)[1] / below
+    )
     # No rarer mismatch than one in all these points can have been seen.
     unseen = 1 / (len(draws) + test.ess)
     error = np.linalg.norm([draw_error, chain_error, density.log_norm_error, unseen])

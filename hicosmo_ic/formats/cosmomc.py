@@ -212,7 +212,7 @@ def _described(rows: Rows, run: _Run, options: Options) -> Chain:
         raise ChainFileError(
             f"{rows.locate(0)}: the rows are a nested sampler's, whose second column may be "
             "−2 ln L or −ln L; say which with stored='chi2' or stored='minus_log_likelihood' "
-            "(--stored), or name the sampler with format= (--format)"
+            "(--stored), or name the sampler with format= (--input-format)"
         )
     return chain if chain.nested else with_order_inferred(chain)
 

@@ -14,7 +14,7 @@ from ..errors import ChainFileError
 from .cleaning import checked
 from .discovery import Folder, Found
 from .getdist_files import DESCRIPTION_SUFFIX, OBJECTIVE, WEIGHT, ParamNames
-from .native import _plain, _records
+from .native import from_description, to_json_value
 from .options import Options
 from .publish import Publisher
 from .rows import read_rows
@@ -44,7 +44,7 @@ def write_getdist(chain: Chain, root: Path, overwrite: bool = False) -> None:
     burn_removed = "T" if chain.burn_in_removed or chain.nested else "F"
     sampler = "nested" if chain.nested else "mcmc"
     texts = {
-        DESCRIPTION_SUFFIX: json.dumps(description, default=_plain, indent=1),
+        DESCRIPTION_SUFFIX: json.dumps(description, default=to_json_value, indent=1),
         ".paramnames": "\n".join(
             f"{word}{'*' * (kind != 'samples')}\t"
             + " ".join((chain.labels.get(name) or plain_label(name)).split())
@@ -137,7 +137,7 @@ def read_export(found: Found, names: ParamNames, options: Options) -> Chain | No
         places = {
             word: (str(kind), str(key)) for word, (kind, key) in description.pop("columns").items()
         }
-        known = _records(description)
+        known = from_description(description)
         if list(places) != names.names:
             return None
         unused = [word for word, (kind, _) in places.items() if kind == "derived"]

@@ -39,7 +39,9 @@ def encode(chain: Chain, checkpoint: dict[str, Array] | None = None) -> bytes:
             arrays[key] = np.column_stack(list(columns.values()))
     arrays |= {f"checkpoint/{key}": values for key, values in (checkpoint or {}).items()}
     description["arrays"] = list(arrays)
-    arrays["description"] = np.frombuffer(json.dumps(description, default=_plain).encode(), "u1")
+    arrays["description"] = np.frombuffer(
+        json.dumps(description, default=to_json_value).encode(), "u1"
+    )
 
     buffer = io.BytesIO()
     # The 1.10 layout checksums all of HDF5's own structures, chunk indices included.
@@ -74,7 +76,11 @@ def read_with_checkpoint(path: Path) -> tuple[Chain, dict[str, Array]]:
             if key in arrays:
                 description[key] = dict(zip(description[key], arrays.pop(key).T, strict=True))
         chain = Chain(
-            **arrays, **_records(description), name=path.stem, source=str(path), format=FORMAT_NAME
+            **arrays,
+            **from_description(description),
+            name=path.stem,
+            source=str(path),
+            format=FORMAT_NAME,
         )
     return chain, checkpoint
 
@@ -97,13 +103,15 @@ def _digest(arrays: dict[str, Array]) -> str:
     return digest.hexdigest()
 
 
-def _plain(value: Any) -> Any:
+def to_json_value(value: Any) -> Any:
+    """A record of a chain as plain values."""
     if isinstance(value, Prior):
         return {key: getattr(value, key) for key in ("lower", "upper", "family", "arguments")}
     return value.item() if isinstance(value, np.generic) else asdict(value)
 
 
-def _records(description: dict[str, Any]) -> dict[str, Any]:
+def from_description(description: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a chain, from their plain values."""
     records = dict(description)
     for key in ("priors", "marginalized"):
         records[key] = {name: Prior(**prior) for name, prior in description[key].items()}

@@ -44,7 +44,7 @@ def read(found: Found, options: Options) -> Chain:
         raise ChainFileError(
             f"{path} has no header naming its {width} columns, and nothing beside it shows which "
             "sampler wrote it. Name every column with names= (--names); or, if they are weight, "
-            "objective and parameters, give format= (--format) or stored= (--stored)"
+            "objective and parameters, give format= (--input-format) or stored= (--stored)"
         )
     names = [name or f"unnamed {index}" for index, name in enumerate(names)]
     words = [names[column] for column in sorted(head.layout.words)]

@@ -53,10 +53,15 @@ class _BAOChi2:
         data = self._data
         hrd = values["hrd"] if "hrd" in self._scale else values["H0"] * values["rd"] / 100
         with np.errstate(all="ignore"):
-            transverse, radial = self._grid.transverse(values), 1 / self._expansion.rate(data.z, values)
+            transverse, radial = (
+                self._grid.transverse(values),
+                1 / self._expansion.rate(data.z, values),
+            )
             volume = np.cbrt(data.z * transverse**2 * radial)
             distances = np.choose(data.quantity, [transverse, radial, volume])
-            pulls = data._covariance.whiten(data.data - distances * (SPEED_OF_LIGHT / 100 / hrd[:, None]))
+            pulls = data._covariance.whiten(
+                data.data - distances * (SPEED_OF_LIGHT / 100 / hrd[:, None])
+            )
             chi2 = np.einsum("ij,ij->i", pulls, pulls)
         return np.where(np.isnan(chi2), np.inf, chi2)
 

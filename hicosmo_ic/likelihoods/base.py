@@ -177,7 +177,9 @@ def as_likelihood(
     if isinstance(likelihood, Likelihood):
         return likelihood
     if isinstance(likelihood, type) or not callable(likelihood):
-        raise LikelihoodError(f"expected a Likelihood or a function that returns ln L, got {likelihood!r}")
+        raise LikelihoodError(
+            f"expected a Likelihood or a function that returns ln L, got {likelihood!r}"
+        )
     return FunctionLikelihood(likelihood, num_data, normalization_constant)
 
 

@@ -20,7 +20,13 @@ def find_dataset(name: str, known: tuple[str, ...]) -> str:
     """The bundled name that ``name`` spells, whatever its case and punctuation."""
 
     def plain(text: str) -> str:
-        return text.lower().replace("plus", "+").replace("sh0es", "shoes").replace("-", "").replace("_", "")
+        return (
+            text.lower()
+            .replace("plus", "+")
+            .replace("sh0es", "shoes")
+            .replace("-", "")
+            .replace("_", "")
+        )
 
     for option in known:
         if plain(option) == plain(name):

@@ -15,7 +15,9 @@ _COLLECTIVE_NAMES = ("params", "parameters", "pars", "p", "point", "values", "th
 class UserFunction:
     """A function that takes the parameters by name, as one dict, or as one vector in order."""
 
-    def __init__(self, function: Callable[..., Any], available: Collection[str], owner: str) -> None:
+    def __init__(
+        self, function: Callable[..., Any], available: Collection[str], owner: str
+    ) -> None:
         self._function = function
         arguments = list(inspect.signature(function).parameters.values())
         named = [a for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]

@@ -28,7 +28,9 @@ class Covariance:
         what = f"the covariance of {owner}"
         matrix = finite_array(values, what)
         if matrix.shape not in ((size,), (size, size)):
-            raise LikelihoodError(f"{what} has shape {matrix.shape}, but there are {size} data points")
+            raise LikelihoodError(
+                f"{what} has shape {matrix.shape}, but there are {size} data points"
+            )
         variances = matrix if matrix.ndim == 1 else np.diag(matrix)
         if np.any(variances <= 0):
             raise LikelihoodError(

@@ -13,7 +13,11 @@ class Evaluator:
     """ln L at points ``(n, len(names))``, with the fixed parameters filled in. It counts its calls."""
 
     def __init__(
-        self, likelihood: Likelihood, names: Sequence[str], fixed: Mapping[str, float], pool: Pool | None
+        self,
+        likelihood: Likelihood,
+        names: Sequence[str],
+        fixed: Mapping[str, float],
+        pool: Pool | None,
     ) -> None:
         self._names, self._fixed, self._pool = list(names), dict(fixed), pool
         self.terms = likelihood.bind([*names, *fixed])
@@ -26,7 +30,9 @@ class Evaluator:
 
     def chi2_by_dataset(self, point: Mapping[str, float]) -> dict[str, float]:
         chi2 = self._chi2(np.array([[point[name] for name in self._names]]))[0]
-        return {data.name: float(value) for data, value in zip(self.terms.datasets, chi2, strict=True)}
+        return {
+            data.name: float(value) for data, value in zip(self.terms.datasets, chi2, strict=True)
+        }
 
     def _chi2(self, points: Array) -> Array:
         count = len(points)

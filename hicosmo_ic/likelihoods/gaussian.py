@@ -86,7 +86,9 @@ class _GaussianChi2:
             )
         pulls = likelihood._covariance.whiten(np.broadcast_to(data - prediction, shape))
         chi2 = np.einsum("...i,...i->...", pulls, pulls)
-        return np.where(np.isinf(prediction).any(axis=-1 if prediction.ndim else None), np.inf, chi2)
+        return np.where(
+            np.isinf(prediction).any(axis=-1 if prediction.ndim else None), np.inf, chi2
+        )
 
 
 class _Pick:
@@ -102,7 +104,9 @@ class Measurement(GaussianLikelihood):
 
     batch_size = 512
 
-    def __init__(self, parameter: str, value: float, error: float, *, name: str | None = None) -> None:
+    def __init__(
+        self, parameter: str, value: float, error: float, *, name: str | None = None
+    ) -> None:
         name = name or f"{parameter} measurement"
         super().__init__([value], _Pick(parameter), errors=error, vectorized=True, name=name)
         self.parameter = parameter

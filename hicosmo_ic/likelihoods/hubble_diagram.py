@@ -84,7 +84,9 @@ class HubbleDiagramChi2:
         ruler, offset = self._ruler_and_offset(values)
         pulls = data.covariance.whiten(data.reduced - data.in_flow * (shape + ruler) - offset)
         if self._offset is None:
-            pulls -= np.outer(pulls @ data.whitened_ones / data.offset_precision, data.whitened_ones)
+            pulls -= np.outer(
+                pulls @ data.whitened_ones / data.offset_precision, data.whitened_ones
+            )
         return np.einsum("ij,ij->i", pulls, pulls)
 
     def _compressed(self, values: Mapping[str, Array]) -> tuple[Array, Array]:

@@ -48,7 +48,11 @@ def read_supernovae(path: Path) -> dict[str, Array]:
     brightness = {*_SUPERNOVA_HEADERS["magnitude"], *_SUPERNOVA_HEADERS["modulus"]}
     for start, (_, fields) in enumerate(lines):  # noqa: B007
         header = [name for field in fields if (name := field.lower().lstrip("#")) or not field]
-        if brightness & set(header) and set(_SUPERNOVA_HEADERS["z"]) & set(header) and "=" not in header:
+        if (
+            brightness & set(header)
+            and set(_SUPERNOVA_HEADERS["z"]) & set(header)
+            and "=" not in header
+        ):
             break
     else:
         raise LikelihoodError(
@@ -66,13 +70,18 @@ def read_supernovae(path: Path) -> dict[str, Array]:
         raise LikelihoodError(f"{path} has a header but no supernovae")
     for line, fields in rows:
         if not max(positions.values()) < len(fields) == len(rows[0][1]) <= len(header):
-            raise LikelihoodError(f"{path}, line {line}: {len(fields)} fields under {len(header)} names")
+            raise LikelihoodError(
+                f"{path}, line {line}: {len(fields)} fields under {len(header)} names"
+            )
     table = {
         key: np.array([_number(fields[position], path, line) for line, fields in rows])
         for key, position in positions.items()
     }
     # Union3 files its distance moduli under mb. The two differ by M_B, about −19.3.
-    if "magnitude" in table and np.median(table["magnitude"] - 5 * np.log10(abs(table["z"]) + 1e-9)) > 34:
+    if (
+        "magnitude" in table
+        and np.median(table["magnitude"] - 5 * np.log10(abs(table["z"]) + 1e-9)) > 34
+    ):
         table["modulus"] = table.pop("magnitude")
     return table
 
@@ -108,11 +117,15 @@ def read_covariance(path: Path, size: int) -> Array:
         text = " ".join(line for line in lines if not line.lstrip().startswith("#"))
         values = np.array(text.split(), dtype=float)
     except (OSError, ValueError, KeyError, EOFError) as error:
-        raise LikelihoodError(f"cannot read a covariance of {size} points from {path}: {error}") from None
+        raise LikelihoodError(
+            f"cannot read a covariance of {size} points from {path}: {error}"
+        ) from None
     if len(values) == size**2 + 1 and values[0] == size:
         values = values[1:]
     if len(values) != size**2:
-        raise LikelihoodError(f"{path} holds {len(values)} numbers, but {size} points need {size**2}")
+        raise LikelihoodError(
+            f"{path} holds {len(values)} numbers, but {size} points need {size**2}"
+        )
     return values.reshape(size, size)
 
 

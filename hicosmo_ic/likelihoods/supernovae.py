@@ -106,7 +106,9 @@ class _BundledDiagram(HubbleDiagram):
         return _BundledDiagram.load, self._key
 
 
-def _cut(table: Mapping[str, Array], keep_calibrators: bool, calibrated: bool) -> Mapping[str, Array]:
+def _cut(
+    table: Mapping[str, Array], keep_calibrators: bool, calibrated: bool
+) -> Mapping[str, Array]:
     """Pantheon+'s selection, for any table that marks calibrators."""
     if "is_calibrator" not in table:
         return table
@@ -137,9 +139,14 @@ def SN_likelihood(
         table = _read_own(Path(data), covariance, add_errors)
         diagram = HubbleDiagram(_cut(table, keep_calibrators, False), Path(data).stem)
         likelihood = SupernovaLikelihood(model, diagram, offset_range)
-    elif (release := bundled.find_dataset(str(data), bundled.SUPERNOVA_SETS)).startswith("pantheon+"):
+    elif (release := bundled.find_dataset(str(data), bundled.SUPERNOVA_SETS)).startswith(
+        "pantheon+"
+    ):
         likelihood = PantheonPlusLikelihood(
-            model, shoes=release.endswith("shoes"), keep_calibrators=keep_calibrators, offset_range=offset_range
+            model,
+            shoes=release.endswith("shoes"),
+            keep_calibrators=keep_calibrators,
+            offset_range=offset_range,
         )
     else:
         likelihood = SupernovaLikelihood(model, _BundledDiagram.load(release, False), offset_range)
@@ -156,7 +163,9 @@ def _read_own(
     errors = table.pop("error", np.zeros(len(table["z"])))
     if covariance is None:
         if "is_calibrator" in table or not np.all(errors > 0):
-            raise LikelihoodError(f"{path} has no errors to fit with; give the file of its covariance")
+            raise LikelihoodError(
+                f"{path} has no errors to fit with; give the file of its covariance"
+            )
         return table | {"covariance": errors**2}
     matrix = releases.read_covariance(Path(covariance), len(errors))
     # Pantheon+'s column of errors is inflated for plotting, and says nothing about its matrix.

@@ -42,7 +42,10 @@ class Term:
         if pool is not None and self.batch_size is None:
             size = max(1, min(count // 8, int(_TASK_SECONDS / (self.seconds_per_point or 1.0))))
         batches = (
-            ({name: column[start : start + size] for name, column in columns.items()}, min(size, count - start))
+            (
+                {name: column[start : start + size] for name, column in columns.items()},
+                min(size, count - start),
+            )
             for start in range(0, count, size)
         )
         results = list(map_in_order(self._timed, batches, pool))
@@ -86,12 +89,16 @@ class Term:
                     f"{name} needs the parameter {error}, which is not among {', '.join(values)}"
                 ) from error
             place = "in a batch" if shape else f"at {_describe(values)}"
-            raise LikelihoodError(f"{name} raised {type(error).__name__} {place}: {error}") from error
+            raise LikelihoodError(
+                f"{name} raised {type(error).__name__} {place}: {error}"
+            ) from error
         if isinstance(result, float) and not shape:
             return result
         array = np.asarray(result)
         if array.dtype.kind not in "fiu" or array.size != (shape[0] if shape else 1):
-            raise LikelihoodError(f"{name} must return one real number for each point, got {result!r:.80}")
+            raise LikelihoodError(
+                f"{name} must return one real number for each point, got {result!r:.80}"
+            )
         return array.astype(float, copy=False).reshape(shape)
 
 
@@ -131,7 +138,9 @@ class TermSum:
         try:
             arrays = np.broadcast_arrays(*(np.asarray(v, dtype=float) for v in values.values()))
         except (TypeError, ValueError) as error:
-            raise LikelihoodError(f"parameters must be numbers or arrays of one shape: {error}") from None
+            raise LikelihoodError(
+                f"parameters must be numbers or arrays of one shape: {error}"
+            ) from None
         shape = arrays[0].shape if arrays else ()
         columns = {name: array.ravel() for name, array in zip(values, arrays, strict=True)}
         for name, column in columns.items():

@@ -17,7 +17,7 @@ from ..diagnostics import convergence
 from ..errors import LikelihoodError, UnsupportedError
 from ..likelihoods.evaluator import Evaluator
 from ..surrogate.polynomial import PolynomialFit, rows_wanted
-from ..surrogate.proposal import Proposal, fit_proposal
+from ..surrogate.proposal import Proposal, cover_tails, fit_proposal
 from .moves import Stepper
 from .space import ParameterSpace
 from .state import DONE, SAMPLING, SETTLING, TEMPERING, RunState
@@ -30,7 +30,14 @@ _MAX_THIN = 512
 class Engine:
     """Advances a run. Its randomness comes from the seed and the step number alone."""
 
-    def __init__(self, space: ParameterSpace, likelihood: Evaluator, num_samples: int, num_chains: int, seed: int) -> None:
+    def __init__(
+        self,
+        space: ParameterSpace,
+        likelihood: Evaluator,
+        num_samples: int,
+        num_chains: int,
+        seed: int,
+    ) -> None:
         self._space, self._likelihood, self._seed = space, likelihood, seed
         self.num_samples, self.num_chains = num_samples, num_chains
         self._dimension = len(space.names)
@@ -39,7 +46,9 @@ class Engine:
         self.walkers = 2 * math.ceil(max(total / num_chains, 2 * self._dimension + 2, 8) / 2)
         self._count = self.walkers * num_chains
         self._kept_steps = math.ceil(num_samples / self._count)
-        self._stepper = Stepper(likelihood, space.log_prior, (self._count, self._dimension), num_chains)
+        self._stepper = Stepper(
+            likelihood, space.log_prior, (self._count, self._dimension), num_chains
+        )
         self._fitted: Array | None = None
 
     def first_state(self) -> RunState:
@@ -57,9 +66,15 @@ class Engine:
         if state.phase == TEMPERING:
             following = self._temper(state)
         elif state.phase == SETTLING:
-            following = self._step(state) if state.round_step < state.round_length else self._end_round(state)
+            following = (
+                self._step(state)
+                if state.round_step < state.round_length
+                else self._end_round(state)
+            )
         else:
-            following = self._step(state) if len(state.history) < self._kept_steps else self._judge(state)
+            following = (
+                self._step(state) if len(state.history) < self._kept_steps else self._judge(state)
+            )
         return replace(following, calls=state.calls + self._likelihood.calls - calls)
 
     def progress(self, state: RunState) -> tuple[str, float, float | None]:
@@ -73,7 +88,9 @@ class Engine:
         table = table.transpose(1, 0, 2, 3).reshape(self.num_chains, -1, self._dimension + 1)
         total = min(limit or table.size, self._count * len(history))
         lengths = np.diff(np.arange(self.num_chains + 1) * total // self.num_chains)
-        flat = np.concatenate([chain[:length] for chain, length in zip(table, lengths, strict=True)])
+        flat = np.concatenate(
+            [chain[:length] for chain, length in zip(table, lengths, strict=True)]
+        )
         return Chain(
             names=self._space.names,
             samples=np.ascontiguousarray(flat[:, :-1]),
@@ -93,7 +110,9 @@ class Engine:
             move.proposal, self._fitted = self._fit(state), state.training
         move.share = state.share if move.proposal else 0.0
         before = state.walkers
-        points, values, drew = self._stepper.step(before[:, :-1], before[:, -1], state.beta, self._entropy(state.step, 1))
+        points, values, drew = self._stepper.step(
+            before[:, :-1], before[:, -1], state.beta, self._entropy(state.step, 1)
+        )
         walkers, count = np.column_stack([points, values]), state.round_step + 1
         return replace(
             state,
@@ -115,7 +134,11 @@ class Engine:
         with suppress(UnsupportedError):
             fit = PolynomialFit(points[distinct], values[distinct], 0.3)
         try:
-            return fit_proposal(points, values, space.lower, space.upper, fit, 2 if state.phase == TEMPERING else 12)
+            if state.phase == TEMPERING:
+                return fit_proposal(points, values, space.lower, space.upper, fit, 2)
+            return cover_tails(
+                fit_proposal(points, values, space.lower, space.upper, fit, 4), points, values
+            )
         except (UnsupportedError, np.linalg.LinAlgError):
             return None
 
@@ -123,7 +146,9 @@ class Engine:
         acceptance = state.draws_accepted / state.draws_tried if state.draws_tried else 1.0
         # A draw that succeeds is worth about as many evolution steps as there are parameters.
         share = float(np.clip(acceptance * (1 + self._dimension), 0.2, 0.9))
-        fresh = replace(state, history=(), round_step=0, draws_tried=0, draws_accepted=0, share=share)
+        fresh = replace(
+            state, history=(), round_step=0, draws_tried=0, draws_accepted=0, share=share
+        )
         return replace(fresh, training=training, **changes)  # type: ignore[arg-type]
 
     def _by_walker(self, history: tuple[Array, ...]) -> Array:
@@ -144,9 +169,13 @@ class Engine:
         depth = state.walkers[:, -1] - state.walkers[:, -1].max()
         rise = _largest_rise(depth, 1 - state.beta)
         rng = np.random.default_rng(self._entropy(state.step, 2))
-        walkers = state.walkers[rng.permutation(resample(np.exp(rise * depth), self._count, rng.random()))]
+        walkers = state.walkers[
+            rng.permutation(resample(np.exp(rise * depth), self._count, rng.random()))
+        ]
         recent = self._by_walker(state.history[len(state.history) // 3 :])
-        training = recent[resample(np.exp(rise * (recent[:, -1] - recent[:, -1].max())), len(recent))]
+        training = recent[
+            resample(np.exp(rise * (recent[:, -1] - recent[:, -1].max())), len(recent))
+        ]
         beta = 1.0 if rise == 1 - state.beta else state.beta + rise
         return self._new_round(state, training, walkers=walkers, beta=beta)
 
@@ -177,7 +206,9 @@ class Engine:
             )
         walkers, stuck = walkers.copy(), np.flatnonzero(levels < floor)
         healthy = np.flatnonzero(self._levels(walkers) >= floor)
-        anchors = walkers[np.random.default_rng(self._entropy(step, 3)).choice(healthy, len(walkers))]
+        anchors = walkers[
+            np.random.default_rng(self._entropy(step, 3)).choice(healthy, len(walkers))
+        ]
         remaining = stuck
         for _ in range(60):
             if not len(remaining):
@@ -203,7 +234,11 @@ class Engine:
     def _end_round(self, state: RunState) -> RunState:
         history, length = state.history, state.round_length
         recent = history[-max(length // 2, 1) :][:: max(length // 20, 1)]
-        walkers, stuck = self._rescue(state.walkers, np.max([self._levels(t) for t in (*recent, state.walkers)], axis=0), state.step)
+        walkers, stuck = self._rescue(
+            state.walkers,
+            np.max([self._levels(t) for t in (*recent, state.walkers)], axis=0),
+            state.step,
+        )
         tau, r_hat = self._autocorrelation(history)
         training = self._by_walker((walkers,) if stuck else history)
         state = replace(state, walkers=walkers, stuck_walkers=state.stuck_walkers + stuck)
@@ -211,18 +246,31 @@ class Engine:
         if not settled and length < _MAX_ROUND:
             return self._new_round(state, training, round_length=min(length * 3 // 2, _MAX_ROUND))
         thin = min(math.ceil(tau), _MAX_THIN) if settled else 8
-        return self._new_round(state, training, phase=SAMPLING, thin=thin, gave_up=not settled, warm_up_calls=state.calls)
+        return self._new_round(
+            state,
+            training,
+            phase=SAMPLING,
+            thin=thin,
+            gave_up=not settled,
+            warm_up_calls=state.calls,
+        )
 
     def _judge(self, state: RunState) -> RunState:
-        """Finish, or thin further and go on if the kept samples are not yet nearly independent."""
+        """Finish or, if the kept samples are not nearly independent, count them as warm-up."""
         if state.gave_up or self._kept_steps < 4:
             return replace(state, phase=DONE)
         tau, r_hat = self._autocorrelation(state.history)
         if tau < 2 and r_hat < 1.01 + 4 * self.num_chains / self.num_samples:
             return replace(state, phase=DONE)
-        if 2 * state.thin > _MAX_THIN:
+        if state.thin >= _MAX_THIN:
             return replace(state, phase=DONE, gave_up=True)
-        return replace(state, history=state.history[::-2][::-1], thin=2 * state.thin, round_step=0)
+        thin = min(math.ceil(state.thin * min(tau / 1.6, 4) + 0.01), _MAX_THIN)
+        return self._new_round(
+            state,
+            self._by_walker(state.history),
+            thin=max(thin, state.thin + 1),
+            warm_up_calls=state.calls,
+        )
 
 
 def _largest_rise(depth: Array, most: float) -> float:
@@ -234,5 +282,9 @@ def _largest_rise(depth: Array, most: float) -> float:
     low, high = math.log(1e-300), math.log(most)
     for _ in range(16):
         middle = (low + high) / 2
-        low, high = (middle, high) if kish_size(np.exp(math.exp(middle) * depth)) >= wanted else (low, middle)
+        low, high = (
+            (middle, high)
+            if kish_size(np.exp(math.exp(middle) * depth)) >= wanted
+            else (low, middle)
+        )
     return math.exp(low)

@@ -17,7 +17,14 @@ import numpy as np
 
 from ..chain import Chain
 from ..constraints import Constraint
-from ..errors import ChainFileError, HicosmoError, HicosmoWarning, LikelihoodError, UnsupportedError, checked_count
+from ..errors import (
+    ChainFileError,
+    HicosmoError,
+    HicosmoWarning,
+    LikelihoodError,
+    UnsupportedError,
+    checked_count,
+)
 from ..estimation import Estimation
 from ..formats import native
 from ..formats.publish import Publisher
@@ -25,9 +32,9 @@ from ..likelihoods.base import as_likelihood
 from ..likelihoods.evaluator import Evaluator
 from ..parallel import Pool, one_blas_thread
 from ..progress import progress_bar
+from ..signals import unwinding_on_sigterm
 from ..version import __version__
 from .resuming import check_same_run
-from .signals import unwinding_on_sigterm
 from .space import ParameterSpace
 from .state import DONE, SAMPLING, RunState
 
@@ -76,7 +83,9 @@ class MCMC:
         self.likelihood = as_likelihood(likelihood, num_data, normalization_constant)
         self._evaluator = Evaluator(self.likelihood, space.names, space.fixed, pool)
         if self.likelihood is likelihood and (num_data, normalization_constant) != (None, None):
-            raise HicosmoError("num_data and normalization_constant are for plain functions; a Likelihood states its own")
+            raise HicosmoError(
+                "num_data and normalization_constant are for plain functions; a Likelihood states its own"
+            )
         self.chain_name, self.output_dir = chain_name, Path(output_dir)
         self.seed = None if seed is None else checked_count("seed", seed, 0)
         self.checkpoint_seconds = checkpoint_seconds
@@ -97,7 +106,14 @@ class MCMC:
                 f"{self.likelihood.name} does not use the parameter {unused[0]!r}; remove it, or check its name"
             )
 
-    def run(self, num_samples: int = 5000, num_chains: int = 4, *, resume: bool = False, overwrite: bool = False) -> Chain:
+    def run(
+        self,
+        num_samples: int = 5000,
+        num_chains: int = 4,
+        *,
+        resume: bool = False,
+        overwrite: bool = False,
+    ) -> Chain:
         """Keep ``num_samples`` nearly independent samples, in all, from ``num_chains`` ensembles.
 
         ``resume`` continues a saved run, or starts one if there is none. Otherwise an earlier
@@ -128,17 +144,27 @@ class MCMC:
             if publisher:
                 publisher.check_writable()
             with unwinding_on_sigterm():
-                self.chain = chain = self._complete(engine, state or engine.first_state(), settings, publisher)
+                self.chain = chain = self._complete(
+                    engine, state or engine.first_state(), settings, publisher
+                )
                 if publisher:
                     publisher.write(native.encode(chain))
-                    self.chain = chain = chain.replace(source=str(publisher.path), name=publisher.path.stem)
+                    self.chain = chain = chain.replace(
+                        source=str(publisher.path), name=publisher.path.stem
+                    )
         if publisher and publisher.path != path:
-            warnings.warn(f"another job took {path}, so this chain is in {publisher.path}", HicosmoWarning, stacklevel=2)
+            warnings.warn(
+                f"another job took {path}, so this chain is in {publisher.path}",
+                HicosmoWarning,
+                stacklevel=2,
+            )
         if not chain.metadata["converged"]:
             warnings.warn(f"{chain.name}: {_GAVE_UP}", HicosmoWarning, stacklevel=2)
         return chain
 
-    def save_results(self, name: str | PathLike[str] | None = None, *, overwrite: bool = False) -> Path:
+    def save_results(
+        self, name: str | PathLike[str] | None = None, *, overwrite: bool = False
+    ) -> Path:
         """Save the last run under a chain name, or at a path that ends in ``.h5``."""
         name = self.chain_name if name is None else name
         if self.chain is None or name is None:
@@ -158,12 +184,21 @@ class MCMC:
             return given if len(given.parts) > 1 else self.output_dir / given
         return self.output_dir / f"{name}.h5"
 
-    def _complete(self, engine: "Engine", state: RunState, settings: dict[str, int], publisher: Publisher | None) -> Chain:
+    def _complete(
+        self,
+        engine: "Engine",
+        state: RunState,
+        settings: dict[str, int],
+        publisher: Publisher | None,
+    ) -> Chain:
         """Run to the end, with checkpoints by time and on any interruption."""
 
         def checkpoint() -> None:
             if publisher:
-                publisher.write(native.encode(self._unfinished(engine, state, settings), state.to_arrays()), final=False)
+                publisher.write(
+                    native.encode(self._unfinished(engine, state, settings), state.to_arrays()),
+                    final=False,
+                )
 
         last_saved = time.monotonic()
         try:
@@ -182,12 +217,16 @@ class MCMC:
                 with suppress(ChainFileError):
                     checkpoint()
                     if isinstance(error, HicosmoError):
-                        error.args = (f"{error} (the run so far is in {publisher.path}, and can be resumed)",)
+                        error.args = (
+                            f"{error} (the run so far is in {publisher.path}, and can be resumed)",
+                        )
             raise
 
     def _described(self, chain: Chain, settings: dict[str, int]) -> Chain:
         space, terms = self._space, self._evaluator.terms
-        versions = {name: sys.modules[name].__version__ for name in ("numpy", "scipy", "emcee", "h5py")}
+        versions = {
+            name: sys.modules[name].__version__ for name in ("numpy", "scipy", "emcee", "h5py")
+        }
         return chain.replace(
             names=space.names,
             priors=space.priors,
@@ -202,7 +241,8 @@ class MCMC:
             | {
                 "start": space.start.tolist(),
                 "constraint": space.describe_constraint(),
-                "versions": {"hicosmo_ic": __version__, "python": platform.python_version()} | versions,
+                "versions": {"hicosmo_ic": __version__, "python": platform.python_version()}
+                | versions,
             },
         )
 
@@ -216,9 +256,13 @@ class MCMC:
             note = f"The run is unfinished: it holds {len(chain)} of {engine.num_samples} samples."
         else:
             # Walkers that are still warming up must not pass for samples, so they get no ln L.
-            chain = self._described(engine.rows((state.walkers,)), settings).replace(log_likelihood=None)
+            chain = self._described(engine.rows((state.walkers,)), settings).replace(
+                log_likelihood=None
+            )
             note = "The run is unfinished and still warming up: its rows are not posterior samples."
-        return chain.replace(finished=False, notes=[note], evidence_obstacle=_GAVE_UP if state.gave_up else None)
+        return chain.replace(
+            finished=False, notes=[note], evidence_obstacle=_GAVE_UP if state.gave_up else None
+        )
 
     def _finished(self, engine: "Engine", state: RunState, settings: dict[str, int]) -> Chain:
         chain, evaluator = self._samples(engine, state, settings), self._evaluator
@@ -226,7 +270,11 @@ class MCMC:
             chain = chain.replace(evidence_obstacle=_GAVE_UP).noting(f"Warning: {_GAVE_UP}.")
         if state.stuck_walkers:
             chain = chain.noting(f"{state.stuck_walkers} stuck walkers were moved during warm-up.")
-        estimation, before, budget = Estimation(chain, evaluator, self._space.log_prior), evaluator.calls, state.calls // 5
+        estimation, before, budget = (
+            Estimation(chain, evaluator, self._space.log_prior),
+            evaluator.calls,
+            state.calls // 5,
+        )
         best, evidence = estimation.best_fit(budget // 2), None
         with suppress(UnsupportedError):  # whoever reads the chain is told the reason
             evidence = estimation.evidence("bridge", min(budget - (evaluator.calls - before), 4000))
@@ -242,4 +290,6 @@ class MCMC:
             "sampling_calls": state.calls - state.warm_up_calls,
             "estimation_calls": evaluator.calls - before,
         }
-        return chain.replace(best_fit=best, evidence=evidence, metadata=chain.metadata | diagnostics)
+        return chain.replace(
+            best_fit=best, evidence=evidence, metadata=chain.metadata | diagnostics
+        )

@@ -26,7 +26,9 @@ class MixedMove(emcee.moves.RedBlueMove):
         #: Which walkers of the even and of the odd half last tried a draw.
         self.drew: list[Array] = []
 
-    def get_proposal(self, sample: Array, complement: list[Array], random: Any) -> tuple[Array, Array]:
+    def get_proposal(
+        self, sample: Array, complement: list[Array], random: Any
+    ) -> tuple[Array, Array]:
         rng = np.random.default_rng(random.randint(2**31, size=4))
         (count, dimension), others = sample.shape, complement[0]
         size = count // self._ensembles
@@ -36,13 +38,17 @@ class MixedMove(emcee.moves.RedBlueMove):
         # Mostly the optimal length; shorter for thin curves; a whole difference to change mode.
         kind = rng.random(count)
         length = 2.38 / np.sqrt(2 * dimension) * np.exp(0.1 * rng.standard_normal(count))
-        length = np.where(kind < 0.1, 1.0, np.where(kind > 0.7, length * 10 ** (4 * (0.7 - kind)), length))
+        length = np.where(
+            kind < 0.1, 1.0, np.where(kind > 0.7, length * 10 ** (4 * (0.7 - kind)), length)
+        )
         trial = sample + length[:, None] * (others[base + first] - others[base + second])
         factors, drew = np.zeros(count), rng.random(count) < self.share
         if self.proposal is not None and drew.any():
             trial[drew] = self.proposal.draw(int(drew.sum()), rng)
             with np.errstate(all="ignore"):
-                here, there = self.proposal.log_density(np.concatenate([sample[drew], trial[drew]])).reshape(2, -1)
+                here, there = self.proposal.log_density(
+                    np.concatenate([sample[drew], trial[drew]])
+                ).reshape(2, -1)
             factors[drew] = np.where(np.isfinite(there), here - there, -np.inf)
         self.drew = [*self.drew[-1:], drew]
         return trial, factors
@@ -60,7 +66,9 @@ class Stepper:
     ) -> None:
         self._log_likelihood, self._log_prior = log_likelihood, log_prior
         self.move = MixedMove(ensembles)
-        self._sampler = emcee.EnsembleSampler(*shape, self._log_prob, moves=self.move, vectorize=True)
+        self._sampler = emcee.EnsembleSampler(
+            *shape, self._log_prob, moves=self.move, vectorize=True
+        )
         # emcee's own wrapper prints whatever the function raises.
         self._sampler.log_prob_fn = self._log_prob
         self._random = np.random.RandomState(0)
@@ -74,7 +82,9 @@ class Stepper:
         self._tried.append(values)
         return (log_prior + self._beta * values).tolist()
 
-    def step(self, points: Array, log_likelihood: Array, beta: float, seed: Array) -> tuple[Array, Array, Array]:
+    def step(
+        self, points: Array, log_likelihood: Array, beta: float, seed: Array
+    ) -> tuple[Array, Array, Array]:
         """New points, their ln L, and which walkers tried a draw from the proposal."""
         self._beta, self._tried = beta, []
         self._random.seed(seed)

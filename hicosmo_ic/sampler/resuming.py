@@ -9,11 +9,15 @@ from ..likelihoods.evaluator import Evaluator
 from .state import RunState
 
 
-def check_same_run(saved: Chain, wanted: Chain, state: RunState | None, likelihood: Evaluator) -> None:
+def check_same_run(
+    saved: Chain, wanted: Chain, state: RunState | None, likelihood: Evaluator
+) -> None:
     """Raise unless the priors, data, settings and stored ln L of ``saved`` all still hold."""
 
     def refuse(cause: str) -> HicosmoError:
-        return HicosmoError(f"cannot resume {saved.source}: {cause}; run without resume to start again")
+        return HicosmoError(
+            f"cannot resume {saved.source}: {cause}; run without resume to start again"
+        )
 
     for key, before in _identity(saved).items():
         if before != (now := _identity(wanted)[key]):
@@ -28,13 +32,17 @@ def check_same_run(saved: Chain, wanted: Chain, state: RunState | None, likeliho
     now = likelihood(table[:, :-1])
     if not np.allclose(now, table[:, -1], rtol=1e-10, atol=1e-5):
         row = int(np.argmax(np.abs(now - table[:, -1])))
-        raise refuse(f"the likelihood changed: a stored ln L of {table[row, -1]:.8g} is now {now[row]:.8g}")
+        raise refuse(
+            f"the likelihood changed: a stored ln L of {table[row, -1]:.8g} is now {now[row]:.8g}"
+        )
 
 
 def _identity(chain: Chain) -> dict[str, object]:
     return {
         "the parameters": chain.names,
-        "the priors": {name: (p.lower, p.upper, p.family, p.arguments) for name, p in chain.priors.items()},
+        "the priors": {
+            name: (p.lower, p.upper, p.family, p.arguments) for name, p in chain.priors.items()
+        },
         "the fixed values": chain.fixed,
         "the data": [(data.name, data.num_data, data.fingerprint) for data in chain.datasets],
         "the constraint": chain.metadata.get("constraint"),

@@ -35,13 +35,19 @@ class ParameterSpace:
         self.names, self.start = list(self.priors), np.array(list(starts.values()))
         self.lower, self.upper = bounds(self.names, self.priors)
         self._constraint = constraint
-        self.kept = kept_share(constraint, self.priors, self.fixed) if constraint else KeptShare(1.0, 0.0, [])
+        self.kept = (
+            kept_share(constraint, self.priors, self.fixed)
+            if constraint
+            else KeptShare(1.0, 0.0, [])
+        )
         chosen = all(_has_start(params[name]) for name in self.kept.parameters)
         if constraint and chosen and not np.isfinite(self.log_prior(self.start[None])[0]):
             raise HicosmoError(f"the start {starts} breaks the constraint")
 
     def log_prior(self, points: Array) -> Array:
-        values = joint_log_density(list(self.priors.values()), points) - math.log(self.kept.fraction)
+        values = joint_log_density(list(self.priors.values()), points) - math.log(
+            self.kept.fraction
+        )
         if self._constraint is not None and len(rows := np.flatnonzero(np.isfinite(values))):
             columns = dict(zip(self.names, points[rows].T, strict=True))
             columns |= {name: np.full(len(rows), value) for name, value in self.fixed.items()}
@@ -54,7 +60,9 @@ class ParameterSpace:
         found = np.empty((0, len(self.names)))
         while len(found) < count:
             levels = rng.random((len(self.names), min(int(count / self.kept.fraction) + 16, 2**18)))
-            points = np.column_stack([p.quantile(u) for p, u in zip(self.priors.values(), levels, strict=True)])
+            points = np.column_stack(
+                [p.quantile(u) for p, u in zip(self.priors.values(), levels, strict=True)]
+            )
             found = np.concatenate([found, points[np.isfinite(self.log_prior(points))]])
         return found[:count]
 

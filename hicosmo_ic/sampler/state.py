@@ -37,7 +37,9 @@ class RunState:
 
     def to_arrays(self) -> dict[str, Array]:
         values = {item.name: getattr(self, item.name) for item in fields(self)}
-        arrays = {key: np.asarray(values.pop(key), float) for key in ("walkers", "history", "training")}
+        arrays = {
+            key: np.asarray(values.pop(key), float) for key in ("walkers", "history", "training")
+        }
         return arrays | {"counters": np.frombuffer(json.dumps(values).encode(), "u1")}
 
     @classmethod

@@ -26,9 +26,14 @@ class BoxedGaussian:
     def _interval(self, axis: int, normals: Array) -> tuple[Array, Array, Array]:
         """ln Φ of the axis's limits, mirrored into the lower tail where it is accurate, and the sign."""
         shift = self._factor[axis, :axis] @ normals[:axis] if axis else np.zeros(1)
-        low, high = ((edge[axis] - shift) / self._factor[axis, axis] for edge in (self._lower, self._upper))
+        low, high = (
+            (edge[axis] - shift) / self._factor[axis, axis] for edge in (self._lower, self._upper)
+        )
         mirrored = low > -high
-        log_low, log_high = log_ndtr(np.where(mirrored, -high, low)), log_ndtr(np.where(mirrored, -low, high))
+        log_low, log_high = (
+            log_ndtr(np.where(mirrored, -high, low)),
+            log_ndtr(np.where(mirrored, -low, high)),
+        )
         return log_high, -np.expm1(log_low - log_high), np.where(mirrored, -1.0, 1.0)
 
     def log_density(self, points: Array) -> Array:

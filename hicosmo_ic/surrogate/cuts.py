@@ -7,9 +7,10 @@ mass and the chain has no samples, although the chain came up to its border many
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
-from ..arrays import Array, Whitening
+from ..arrays import Array, Whitening, evenly
 from .monomials import complete, evaluate
 from .sample import PosteriorSample
 
@@ -44,92 +45,119 @@ class CutFinder:
     def __init__(self, sample: PosteriorSample) -> None:
         rows = sample.typical_rows(30_000)
         self._whitening = Whitening(sample.points, sample.weights)
-        self._white = self._whitening(sample.points[rows])
-        dimension = self._white.shape[1]
+        self._dimension = dimension = sample.points.shape[1]
         self._count = dimension * (dimension + 3) // 2 if dimension <= _CURVED_UP_TO else dimension
-        self._samples = _features(self._white, self._count)
-        # Rows within an autocorrelation time of each other belong to one visit.
-        self._period = (np.cumsum(sample.weights)[rows] / sample.weights.sum() * sample.ess).astype(int)
-        self._normals = self._candidates()
-        self._limits = np.concatenate(
-            [
-                (part @ self._samples.astype(np.float32)).max(axis=1)
-                for part in np.array_split(self._normals, 1 + len(self._normals) // 64)
-            ]
+        self._samples = _features(self._whitening(sample.points[rows]), self._count).astype(
+            np.float32
         )
+        # Rows within an autocorrelation time of each other belong to one visit.
+        self._period = (np.cumsum(sample.weights)[rows] / sample.weights.sum() * sample.ess).astype(
+            int
+        )
+        self._planes = self._likely_planes()
+        self._plane_limits = self._limits(self._planes)
 
     def find(self, draws: Array) -> tuple[Cut | None, float]:
-        """The clearest cut; or None, and the largest share of ``draws`` that lies beyond all samples."""
-        features = _features(self._whitening(draws), self._count)
+        """The clearest cut, if any, and the largest share of ``draws`` that lies beyond all samples."""
+        features = _features(self._whitening(draws), self._count).astype(np.float32)
         # Directions are picked on some draws and judged on others, or noise would pass for a cut.
-        scouts, features = np.split(features, [len(draws) // 3], axis=1)
-        beyond = np.count_nonzero(self._normals @ scouts.astype(np.float32) > self._limits[:, None], axis=1)
-        starts = [self._normals[i].astype(float) for i in np.argsort(-beyond)[:2]]
-        # A large cut in any direction shifts the mean.
+        scouts, judges = np.split(features, [len(draws) // 3], axis=1)
+        candidates = [_emptiest(self._planes, self._plane_limits, scouts)]
+        if self._count > self._dimension:
+            balls = self._balls(scouts[: self._dimension, :96])
+            candidates.append(_emptiest(balls, self._limits(balls), scouts))
+        # A cut in any other direction shifts the mean. Half of the visits fit it; the rest vote.
         shift = scouts.mean(axis=1) - self._samples.mean(axis=1)
-        shift[self._white.shape[1] :] = 0
-        scored = [(*self._score(normal, features), normal) for normal in [*starts, shift]]
-        visits, share, normal = max(scored, key=lambda entry: entry[:2])
+        shift[self._dimension :] = 0
+        seen = self._period // 4 % 2 == 0
+        fitted = _sharpen(shift, self._samples[:, seen], scouts, self._dimension, rounds=1)
+        scored = [(*self._score(normal, judges), normal) for normal in candidates]
+        scored.append((*self._score(fitted, judges, ~seen), fitted))
+        visits, _, normal = max(scored, key=lambda entry: entry[:2])
+        unvisited = max(entry[1] for entry in scored)
         if visits < _VISITS:
-            return None, max(entry[1] for entry in scored)
-        options = [normal, self._sharpen(normal, features, self._white.shape[1])]
-        if self._count > self._white.shape[1]:
-            options.append(self._sharpen(normal, features, self._count))
-        # The curved edge is taken only if it removes clearly more than the flat one.
-        shares = np.array([self._score(option, features)[1] for option in options])
-        normal = options[int(np.argmax(shares - np.array([0, 0, 0.003])[: len(shares)]))]
-        if not normal[self._white.shape[1] :].any():
-            normal = normal[: self._white.shape[1]]
-        normal = normal / np.linalg.norm(normal)
-        return Cut(self._whitening, normal, float((normal @ self._samples[: len(normal)]).max())), 0.0
+            return None, unvisited
 
-    def _candidates(self) -> Array:
-        """Parameters, their sums and differences and, in few dimensions, any direction and balls."""
-        dimension, rng = self._white.shape[1], np.random.default_rng(0)
-        axes = self._whitening.factor
-        first, second = np.triu_indices(dimension, 1)
+        counts = dict.fromkeys((self._dimension, self._count))
+        options = [*(_sharpen(normal, self._samples, features, count) for count in counts), normal]
+        # A curved edge is taken only if it removes clearly more than a flat one.
+        curved = np.array([option[self._dimension :].any() for option in options])
+        choice = int(
+            np.argmax([self._score(option, features)[1] for option in options] - 0.003 * curved)
+        )
+        normal = options[choice][: self._count if curved[choice] else self._dimension].astype(float)
+        normal /= np.linalg.norm(normal)
+        return Cut(
+            self._whitening, normal, float((normal @ self._samples[: len(normal)]).max()) + 1e-6
+        ), unvisited
+
+    def _likely_planes(self) -> Array:
+        """Parameters, their sums and differences, and some random directions, each both ways."""
+        axes, log_scale = self._whitening.factor, np.log(self._whitening.scale)
+        first, second = np.triu_indices(self._dimension, 1)
         # Only parameters of like size are added or subtracted in a cut.
-        alike = np.abs(np.log(self._whitening.scale[first] / self._whitening.scale[second]))
-        first, second = first[np.argsort(alike)[:150]], second[np.argsort(alike)[:150]]
-        flat = np.concatenate([axes, axes[first] + axes[second], axes[first] - axes[second]])
-        flat = np.concatenate([flat, rng.standard_normal((64, dimension))])
-        flat /= np.linalg.norm(flat, axis=1)[:, None]
-        normals = np.zeros((2 * len(flat), self._count))
-        normals[:, :dimension] = np.concatenate([flat, -flat])
-        if self._count > dimension:
-            squares = [-float(i == j) for i, j in complete(range(dimension), [2])]
-            centres = rng.standard_normal((96, dimension)) * rng.uniform(0, 1.5, (96, 1))
-            balls = np.column_stack([2 * centres, np.tile(squares, (96, 1))])
-            normals = np.concatenate([normals, balls])
-        return normals.astype(np.float32)
+        alike = np.argsort(np.abs(log_scale[first] - log_scale[second]))[:150]
+        left, right = axes[first[alike]], axes[second[alike]]
+        random = np.random.default_rng(0).standard_normal((48, self._dimension))
+        normals = np.concatenate([axes, left + right, left - right, random])
+        normals /= np.linalg.norm(normals, axis=1)[:, None]
+        return np.pad(
+            np.concatenate([normals, -normals]), [(0, 0), (0, self._count - self._dimension)]
+        ).astype(np.float32)
 
-    def _score(self, normal: Array, draws: Array) -> tuple[float, float]:
+    def _balls(self, centres: Array) -> Array:
+        """−|x − centre|², up to a constant, as normals."""
+        squares = [-float(i == j) for i, j in complete(range(self._dimension), [2])]
+        return np.column_stack([2 * centres.T, np.tile(squares, (centres.shape[1], 1))]).astype(
+            np.float32
+        )
+
+    def _limits(self, normals: Array) -> Array:
+        parts = np.array_split(normals, 1 + len(normals) // 32)
+        return np.concatenate([(part @ self._samples).max(axis=1) for part in parts])
+
+    def _score(
+        self, normal: Array, draws: Array, voters: Array | bool = True
+    ) -> tuple[float, float]:
         """Visits to a slab inside the last sample as heavy as what lies beyond it, and that share."""
         heights, draw_heights = normal @ self._samples, np.sort(normal @ draws)
         beyond = len(draw_heights) - int(np.searchsorted(draw_heights, heights.max(), "right"))
         if beyond < 12:
             return 0.0, beyond / len(draw_heights)
-        periods = np.unique(self._period[heights >= draw_heights[max(len(draw_heights) - 2 * beyond, 0)]])
+        slab = heights >= draw_heights[max(len(draw_heights) - 2 * beyond, 0)]
+        periods = np.unique(self._period[slab & voters])
         # A run of periods may be one long excursion.
         separate = 1 + np.count_nonzero(np.diff(periods) > 1)
-        return max(separate, len(periods) / 3), beyond / len(draw_heights)
-
-    def _sharpen(self, normal: Array, draws: Array, count: int) -> Array:
-        """Turn ``normal`` to the edge of highest likelihood, as a logistic step that steepens."""
-        from scipy.optimize import minimize
-
-        heights = normal @ self._samples
-        near = np.argsort(-heights)[: max(2000, len(heights) // 3)]
-        samples, draws = (
-            np.vstack([table[:count], np.ones(table.shape[1])]) for table in (self._samples[:, near], draws)
+        return max(separate, len(periods) / 3) * (1 if voters is True else 1.3), beyond / len(
+            draw_heights
         )
 
-        def cost(step: Array) -> tuple[float, Array]:
-            lost, kept = step @ samples, expit(-(step @ draws))
-            total = kept.sum() + 1e-300
-            value = np.logaddexp(0, lost).sum() / len(heights) + np.log(total)
-            return value, samples @ expit(lost) / len(heights) - draws @ (kept * (1 - kept)) / total
 
-        start = np.append(normal[:count], -heights.max()) * 4 / heights.std()
-        step = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 80, "ftol": 1e-12, "gtol": 1e-8}).x
-        return np.pad(step[:-1], (0, self._count - count))
+def _emptiest(normals: Array, limits: Array, draws: Array) -> Array:
+    """The normal along which most ``draws`` lie beyond the last sample."""
+    return normals[np.argmax(np.count_nonzero(normals @ draws > limits[:, None], axis=1))]
+
+
+def _sharpen(normal: Array, samples: Array, draws: Array, count: int, rounds: int = 3) -> Array:
+    """Turn ``normal`` to the likeliest edge in the first ``count`` features, as a logistic step."""
+    samples, draws = (
+        np.vstack([table[:count], np.ones(table.shape[1])]) for table in (samples, draws)
+    )
+
+    def cost(step: Array, rows: Array, weights: Array) -> tuple[float, Array]:
+        lost, kept = step @ rows, expit(-(step @ draws))
+        total = kept.sum() + 1e-300
+        value = np.logaddexp(0, lost) @ weights + np.log(total)
+        return value, rows @ (weights * expit(lost)) - draws @ (kept * (1 - kept)) / total
+
+    heights = normal[:count] @ samples[:-1]
+    step = np.append(normal[:count], -np.quantile(heights, 0.98)) * 3 / (heights.std() + 1e-30)
+    for _ in range(rounds):
+        # Samples near the edge count one by one, and a few stand for the rest.
+        near, far = np.split(np.argsort(-(step @ samples)), [min(1000, samples.shape[1] // 2)])
+        few = far[evenly(len(far), 1000)]
+        weights = np.repeat([1.0, len(far) / len(few)], [len(near), len(few)]) / samples.shape[1]
+        arguments = samples[:, np.concatenate([near, few])], weights
+        options = {"maxiter": 40, "ftol": 1e-10, "gtol": 1e-7}
+        step = minimize(cost, step, arguments, jac=True, method="L-BFGS-B", options=options).x
+    return np.pad(step[:-1], (0, len(normal) - count)).astype(np.float32)

@@ -4,13 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, evenly, kish_size, log_sum_exp, resample
+from ..arrays import Array, kish_size, log_sum_exp, resample
 from ..diagnostics import pressed_edges
 from ..errors import UnsupportedError
 from .cuts import Cut, CutFinder
-from .polynomial import PolynomialFit, rows_wanted
+from .polynomial import rows_wanted
 from .proposal import Proposal, fit_proposal
 from .sample import PosteriorSample
+from .shear import Shear, fit_shear
 from .surface import fit_surface
 
 #: The misfit of ln(Lπ) at which the regression is good enough.
@@ -18,7 +19,7 @@ _TOLERANCE = 0.015
 _BATCH = 8192
 _MAX_DRAWS = 10 * _BATCH
 _MAX_PRODUCTS = 20_000_000
-_MAX_CUTS = 12
+_MAX_CUTS = 10
 
 
 class LearnedDensity:
@@ -27,32 +28,40 @@ class LearnedDensity:
     ``log_density`` is on the scale of ln(Lπ), so ``log_norm`` is itself close to ln Z.
     """
 
-    def __init__(self, train: PosteriorSample, finder: CutFinder, seed: int) -> None:
+    def __init__(
+        self, train: PosteriorSample, finder: CutFinder, cuts: list[Cut], seed: int
+    ) -> None:
         self._rng = np.random.default_rng(seed)
         self.lower, self.upper = _box(train)
         dimension = train.points.shape[1]
         rows = train.typical_rows(3 * rows_wanted(dimension))
         points, values = train.points[rows], train.log_posterior[rows]
-        few = evenly(len(rows), rows_wanted(dimension))
-        self.fit = PolynomialFit(points[few], values[few], _TOLERANCE)
-        self._surface = fit_surface(self.fit, points, values, _TOLERANCE)
-        self.cuts: list[Cut] = []
+        self._fit, self._surface = fit_surface(points, values, _TOLERANCE)
+        #: The Gaussian that fits best, and the map to the coordinates in which φ is regressed.
+        self.gaussian, self.shear = self._fit.gaussian, Shear()
+        rough = self._surface.misfit > _TOLERANCE * max(6, 0.75 * dimension)
+        if rough and (shear := fit_shear(points)).steps:
+            fit, surface = fit_surface(shear(points), values, _TOLERANCE)
+            if surface.misfit < 0.85 * self._surface.misfit:
+                self._fit, self._surface, self.shear = fit, surface, shear
+        self.cuts = list(cuts)
         self._edges = int(np.sum(self.lower != train.lower) + np.sum(self.upper != train.upper))
 
         rows = resample(train.weights, min(4000, 2 * len(train)))
-        self._anchors = train.points[rows], train.log_posterior[rows]
+        self._anchors = self.shear(train.points[rows]), train.log_posterior[rows]
         # A rough fit is unsure everywhere, and φ should fade only where it is more so than usual.
         usual = np.quantile(self._surface(self._anchors[0][::8])[1], 0.9)
         self._caution = 16 / (1 + 200 * usual**2)
-        self._adopt(fit_proposal(*self._anchors, self.lower, self.upper, self.fit))
+        self._adopt(self._fit_proposal(*self._anchors))
         for _ in range(_MAX_CUTS):
-            cut, self._unvisited = finder.find(self.draw(9000))
+            cut, self._unvisited = finder.find(self._rng.permutation(self.draw(9000)))
             if cut is None:
                 break
             self.cuts.append(cut)
             self._table[:, cut.margin(self._draws) < 0] = -np.inf
         else:
-            raise UnsupportedError("the samples avoid much of where their stored density is high")
+            # Cut after cut still finds more, so there may be as much again.
+            self._unvisited *= 4
         self._improve_proposal()
         self.refine(0.003)
 
@@ -65,7 +74,7 @@ class LearnedDensity:
 
     def log_density(self, points: Array) -> Array:
         """ln φ + ``log_norm`` at ``points``."""
-        return self._evaluate(points)[0]
+        return self._evaluate(points, self.shear(points))[0]
 
     @property
     def log_norm(self) -> float:
@@ -83,7 +92,9 @@ class LearnedDensity:
         """
         faded = -np.expm1(log_sum_exp(self._log_weights) - log_sum_exp(self._loose))
         edges = min(self._edges + len(self.cuts), 2)
-        return float(np.sqrt((0.5 * self._unvisited) ** 2 + min(max(faded, 0), 0.01) / ess + edges / ess**2))
+        return float(
+            np.sqrt((0.5 * self._unvisited) ** 2 + min(max(faded, 0), 0.01) / ess + edges / ess**2)
+        )
 
     def draw(self, count: int) -> Array:
         """``count`` points distributed as φ, some of them repeated."""
@@ -100,14 +111,14 @@ class LearnedDensity:
             raise UnsupportedError("the stored density is not a smooth function of the parameters")
         return np.exp(self._log_weights - peak)
 
-    def _evaluate(self, points: Array) -> Array:
+    def _evaluate(self, points: Array, straight: Array) -> Array:
         """The confined log-density, its ratio to the proposal, and that ratio barely confined."""
         inside = ((points >= self.lower) & (points <= self.upper)).all(axis=1)
         for cut in self.cuts:
             inside &= cut.margin(points) >= 0
         table = np.full((3, len(points)), -np.inf)
-        value, uncertainty = self._surface(points[inside])
-        proposed = self._proposal.log_density(points[inside])
+        value, uncertainty = self._surface(straight[inside])
+        proposed = self._proposal.log_density(straight[inside])
         with np.errstate(over="ignore", invalid="ignore"):
             # φ fades where the regression is unsure, and where it rises far above the proposal:
             # too little φ only costs precision, whereas too much would bias the result unseen.
@@ -119,6 +130,9 @@ class LearnedDensity:
         )
         return table
 
+    def _fit_proposal(self, straight: Array, values: Array) -> Proposal:
+        return fit_proposal(straight, values, *self.shear.box(self.lower, self.upper), self._fit)
+
     def _adopt(self, proposal: Proposal) -> None:
         self._proposal = proposal
         points, values = self._anchors
@@ -129,9 +143,10 @@ class LearnedDensity:
         self._extend()
 
     def _extend(self) -> None:
-        draws = self._proposal.draw(_BATCH, self._rng)
+        straight = self._proposal.draw(_BATCH, self._rng)
+        draws = self.shear.undo(straight)
         self._draws = np.concatenate([self._draws, draws])
-        self._table = np.concatenate([self._table, self._evaluate(draws)], axis=1)
+        self._table = np.concatenate([self._table, self._evaluate(draws, straight)], axis=1)
         self._log_densities, self._log_weights, self._loose = self._table
 
     def _improve_proposal(self) -> None:
@@ -145,7 +160,9 @@ class LearnedDensity:
             if len(np.unique(rows)) < 20 * self._draws.shape[1]:
                 return
             earlier = self._proposal
-            self._adopt(fit_proposal(self._draws[rows], self._log_densities[rows], self.lower, self.upper, self.fit))
+            self._adopt(
+                self._fit_proposal(self.shear(self._draws[rows]), self._log_densities[rows])
+            )
             if kish_size(self._weights) / len(self._draws) < efficiency:
                 self._adopt(earlier)
                 return
@@ -181,9 +198,9 @@ class LearnedPosterior:
     @cached_property
     def first(self) -> tuple[LearnedDensity, PosteriorSample]:
         """φ from one half, and the other half, which it has not seen."""
-        return LearnedDensity(self._halves[0], self._finder, 1), self._halves[1]
+        return LearnedDensity(self._halves[0], self._finder, [], 1), self._halves[1]
 
     @cached_property
     def second(self) -> tuple[LearnedDensity, PosteriorSample]:
         """The same with the halves exchanged."""
-        return LearnedDensity(self._halves[1], self._finder, 2), self._halves[0]
+        return LearnedDensity(self._halves[1], self._finder, self.first[0].cuts, 2), self._halves[0]

@@ -26,12 +26,19 @@ class Mixture:
     def _distances(self, points: Array) -> Array:
         """Squared Mahalanobis distances ``(K, n)``."""
         columns = np.ascontiguousarray(points.T)
-        pulls = (inverse @ (columns - c[:, None]) for inverse, c in zip(self._inverses, self.centres, strict=True))
+        pulls = (
+            inverse @ (columns - c[:, None])
+            for inverse, c in zip(self._inverses, self.centres, strict=True)
+        )
         return np.array([np.einsum("ij,ij->j", pull, pull) for pull in pulls])
 
     def _log_components(self, distances: Array) -> Array:
         size, dof = self.centres.shape[1], self.dof
-        constant = math.lgamma((dof + size) / 2) - math.lgamma(dof / 2) - size / 2 * math.log(dof * math.pi)
+        constant = (
+            math.lgamma((dof + size) / 2)
+            - math.lgamma(dof / 2)
+            - size / 2 * math.log(dof * math.pi)
+        )
         log_volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(axis=1)
         heights = np.log(self.shares) - log_volumes + constant
         return heights[:, None] - (dof + size) / 2 * np.log(1 + distances / dof)
@@ -94,7 +101,10 @@ def _bisect(points: Array, white: Array, components: int) -> Array:
         # Two modes, or the two arms of a curve, show in the fourth moments of whitened points.
         centred = white[rows] - white[rows].mean(axis=0)
         radial = centred * np.einsum("ij,ij->i", centred, centred)[:, None]
-        projections += [centred @ np.linalg.eigh(radial.T @ centred)[1][:, :1], centred @ radial.mean(axis=0)[:, None]]
+        projections += [
+            centred @ np.linalg.eigh(radial.T @ centred)[1][:, :1],
+            centred @ radial.mean(axis=0)[:, None],
+        ]
         table = np.concatenate(projections, axis=1)
         table = (table - table.mean(axis=0)) / (table.std(axis=0) + 1e-300)
         sums = np.cumsum(np.sort(table, axis=0), axis=0)[:-1]

@@ -25,12 +25,13 @@ class Variables:
         self._logged = np.flatnonzero((points.min(axis=0) > 0) & (mean < 12 * scale))
         logs = np.log(points[:, self._logged])
         self._log_mean, self._log_scale = logs.mean(axis=0), logs.std(axis=0)
-        self.count = 2 * self.dimension + len(self._logged)
+        # A little below the smallest sample the logarithm levels off, so that no fit runs away on it.
+        self._floor = np.exp(logs.min(axis=0) - 0.5 * self._log_scale)
 
     def __call__(self, points: Array) -> Array:
-        """Their values with shape ``(count, n)``."""
+        """Their values with shape ``(variables, n)``."""
         centred = (points - self.whitening.mean).T
-        logs = np.log(np.maximum(points[:, self._logged], np.finfo(float).tiny))
+        logs = np.log(np.maximum(points[:, self._logged], self._floor))
         return np.concatenate(
             [
                 self.whitening.inverse @ centred,
@@ -72,13 +73,18 @@ def promising_terms(
     stems = list(dict.fromkeys([*complete(singles, [1]), *pairs, *divisors, *grown]))
     factors = complete(range(len(values)), [1]) + [(i, i) for i in singles]
     with np.errstate(all="ignore"):
-        left, right = evaluate(stems, values) * row_weights.astype(np.float32), evaluate(factors, values)
+        left, right = (
+            evaluate(stems, values) * row_weights.astype(np.float32),
+            evaluate(factors, values),
+        )
         scores = (left @ (right * residuals.astype(np.float32)).T) ** 2 / (left**2 @ right.T**2)
     scores = np.nan_to_num(scores, posinf=0.0)
     order = np.argsort(-scores.ravel())[: min(200, 25 * dimension)]
     products = [stems[i // len(factors)] + factors[i % len(factors)] for i in order]
     # A bent parameter enters χ² times every residual that it is correlated with, and squared.
-    bent = [stems[i] for i in np.argsort(-scores[:, :dimension].sum(axis=1))[: min(8, 200 // dimension)]]
+    bent = [
+        stems[i] for i in np.argsort(-scores[:, :dimension].sum(axis=1))[: min(8, 200 // dimension)]
+    ]
     products += [(*stem, i) for stem in bent for i in range(dimension)]
     products += [first + second for first, second in combinations_with_replacement(bent, 2)]
     powers = [(i,) * p for i in singles for p in ((3, 4) if i < 2 * dimension else (1, 2))]

@@ -74,7 +74,9 @@ def _depth_and_spread(sums: Array, link: float) -> tuple[Array, Array]:
 class _LeastSquares:
     """Rows, terms and their factorised normal equations, for one value of λ."""
 
-    def __init__(self, variables: Array, depth: Array, monomials: list[Monomial], link: float) -> None:
+    def __init__(
+        self, variables: Array, depth: Array, monomials: list[Monomial], link: float
+    ) -> None:
         self.variables, self.depth, self.monomials, self.link = variables, depth, monomials, link
         # With these weights, least squares in P is least squares in y.
         self.row_weights = np.exp(-link * depth)
@@ -86,7 +88,9 @@ class _LeastSquares:
         try:
             self.factor = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
         except np.linalg.LinAlgError:
-            raise UnsupportedError("the samples take too few distinct values to be fitted") from None
+            raise UnsupportedError(
+                "the samples take too few distinct values to be fitted"
+            ) from None
 
     def target(self, link: float) -> Array:
         linked = np.expm1(np.minimum(link * self.depth, 200)) / link if link else self.depth
@@ -107,7 +111,9 @@ class _LeastSquares:
     def add_best(self, candidates: list[Monomial], room: int, good_enough: float) -> list[Monomial]:
         """Forward selection: take the candidate that explains most, for as long as that is much."""
         terms = evaluate(candidates, self.variables) * self.row_weights
-        overlap = solve_triangular(self.factor, self.terms @ terms.T, lower=True, check_finite=False)
+        overlap = solve_triangular(
+            self.factor, self.terms @ terms.T, lower=True, check_finite=False
+        )
         gram = terms @ terms.T
         floor, gram = 1e-9 * np.diag(gram), gram - overlap.T @ overlap
         residuals = self.residuals()
@@ -137,21 +143,31 @@ class _LeastSquares:
 class PolynomialFit:
     """A fit in progress: a quadratic at first, which can `grow` until it meets ``tolerance``."""
 
-    def __init__(self, points: Array, values: Array, tolerance: float) -> None:
+    def __init__(
+        self, points: Array, values: Array, tolerance: float, heavy_tails: bool = True
+    ) -> None:
         size, dimension = points.shape
         if size < rows_needed(dimension):
             raise UnsupportedError(
                 f"the chain is too short: {size} distinct samples are left to fit {dimension} "
                 f"parameters, and {rows_needed(dimension)} are needed"
             )
-        self._variables, self._tolerance, self._peak = Variables(points), tolerance, float(values.max())
-        self._table, self._depth, self._check = self._variables(points), self._peak - values, held_out(size)
+        self._variables, self._tolerance, self._peak = (
+            Variables(points),
+            tolerance,
+            float(values.max()),
+        )
+        self._table, self._depth, self._check = (
+            self._variables(points),
+            self._peak - values,
+            held_out(size),
+        )
         monomials = complete(range(dimension), range(3))
         self._check_terms = evaluate(monomials, self._table.compress(self._check, axis=1))
         self._system = self._training(monomials, 0.0)
         #: The quadratic with λ = 0, and the one with the best λ.
         self.gaussian = self.quadratic = self._polynomial()
-        if self.gaussian.misfit > tolerance:
+        if heavy_tails and self.gaussian.misfit > tolerance:
             self._choose_link()
 
     def grow(self) -> Polynomial:
@@ -164,13 +180,19 @@ class PolynomialFit:
             if best.misfit <= self._tolerance or failures == 2 or len(system.monomials) >= limit:
                 break
             candidates = promising_terms(
-                system.variables[:, rows], dimension, system.monomials[start:], system.residuals()[rows], system.row_weights[rows]
+                system.variables[:, rows],
+                dimension,
+                system.monomials[start:],
+                system.residuals()[rows],
+                system.row_weights[rows],
             )
             if comb(dimension + degree + 2, dimension) <= 330:
                 candidates += complete(range(dimension), (degree + 1, degree + 2))
                 degree += 2
             present = set(system.monomials)
-            fresh = [t for t in dict.fromkeys(candidates) if t not in present and len(t) <= _MAX_DEGREE]
+            fresh = [
+                t for t in dict.fromkeys(candidates) if t not in present and len(t) <= _MAX_DEGREE
+            ]
             added = fresh and system.add_best(fresh, limit - len(present), 0.3 * self._tolerance)
             if not added:
                 break
@@ -182,30 +204,43 @@ class PolynomialFit:
         if best.misfit < 0.01 * self._tolerance:
             return best
         whole = _LeastSquares(self._table, self._depth, best.monomials, best.link)
-        return replace(best, coefficients=np.concatenate([whole.solve([best.link]), whole.probes()]))
+        return replace(
+            best, coefficients=np.concatenate([whole.solve([best.link]), whole.probes()])
+        )
 
     def _training(self, monomials: list[Monomial], link: float) -> _LeastSquares:
         train = ~self._check
-        return _LeastSquares(self._table.compress(train, axis=1), self._depth[train], monomials, link)
+        return _LeastSquares(
+            self._table.compress(train, axis=1), self._depth[train], monomials, link
+        )
 
     def _misfit(self, sums: Array, link: float) -> float:
         depth, spread = _depth_and_spread(sums, link)
         # An extrapolation is excused as far as the fit knows it to be one.
-        errors = (depth - self._depth[self._check]) / np.sqrt(1 + spread**2 / (1 + np.median(spread) ** 2))
+        errors = (depth - self._depth[self._check]) / np.sqrt(
+            1 + spread**2 / (1 + np.median(spread) ** 2)
+        )
         return float(np.sqrt(np.mean(np.arcsinh(errors) ** 2)))
 
     def _polynomial(self) -> Polynomial:
         system = self._system
         coefficients = np.concatenate([system.solve([system.link]), system.probes()])
         misfit = self._misfit(coefficients @ self._check_terms, system.link)
-        return Polynomial(self._variables, system.monomials, coefficients, self._peak, system.link, misfit)
+        return Polynomial(
+            self._variables, system.monomials, coefficients, self._peak, system.link, misfit
+        )
 
-    def _best_link(self, system: _LeastSquares, centre: float, reach: float, rounds: int) -> tuple[float, float]:
+    def _best_link(
+        self, system: _LeastSquares, centre: float, reach: float, rounds: int
+    ) -> tuple[float, float]:
         spreads = np.zeros((1, self._check_terms.shape[1]))
         for _ in range(rounds):
             links = (centre * reach ** np.linspace(-1, 1, 9)).tolist()
             values = system.solve(links) @ self._check_terms
-            misfits = [self._misfit(np.vstack([v, spreads]), link) for v, link in zip(values, links, strict=True)]
+            misfits = [
+                self._misfit(np.vstack([v, spreads]), link)
+                for v, link in zip(values, links, strict=True)
+            ]
             centre, reach = links[int(np.argmin(misfits))], reach**0.25
         return centre, min(misfits)
 

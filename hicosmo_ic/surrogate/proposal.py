@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from ..arrays import Array, evenly, log_sum_exp
+from ..arrays import Array, evenly, log_sum_exp, resample
 from .boxed import BoxedGaussian
 from .mixture import Mixture, fit_mixture
 from .polynomial import Polynomial, PolynomialFit
@@ -18,7 +18,9 @@ Proposal = Mixture | BoxedGaussian
 _FLAT = 0.02
 
 
-def from_quadratic(quadratic: Polynomial, lower: Array, upper: Array, widen: float = 1.0) -> Proposal:
+def from_quadratic(
+    quadratic: Polynomial, lower: Array, upper: Array, widen: float = 1.0
+) -> Proposal:
     """The density whose logarithm is a fitted quadratic, with its variance times ``widen``."""
     value, gradient, hessian = quadratic.quadratic_form()
     curvatures, axes = np.linalg.eigh(hessian)
@@ -73,6 +75,23 @@ def fit_proposal(
         misses = 0 if consider(fit_mixture(train, components, 8.0)) else misses + 1
     assert best is not None
     return best
+
+
+def cover_tails(proposal: Proposal, points: Array, log_density: Array) -> Proposal:
+    """Refit a mixture with stress on the tails and on wherever it is too low.
+
+    That costs a little acceptance, and removes the places where a walker would stick.
+    """
+    if not isinstance(proposal, Mixture) or len(proposal.shares) == 1:
+        return proposal
+    affordable = 3000 // comb(points.shape[1] + 2, 2)
+    components = max(len(proposal.shares), min(10, affordable // 4))
+    stress = 0.25 * np.minimum(np.median(log_density) - log_density, 6)
+    for _ in range(2):
+        ratio = log_density - proposal.log_density(points)
+        stress += 0.7 * np.clip(ratio - np.median(ratio), -2, 5)
+        proposal = fit_mixture(points[resample(np.exp(stress), 2000)], components, 6.0)
+    return proposal
 
 
 def _regressed(fit: PolynomialFit | None, lower: Array, upper: Array) -> Iterator[Proposal]:

@@ -16,7 +16,10 @@ class Terminated(BaseException):
 def unwinding_on_sigterm() -> Iterator[None]:
     """Turn SIGTERM into an exception for the block, then pass it to whoever handled it before."""
     earlier, owner = signal.getsignal(signal.SIGTERM), os.getpid()
-    if threading.current_thread() is not threading.main_thread() or earlier in (None, signal.SIG_IGN):
+    if threading.current_thread() is not threading.main_thread() or earlier in (
+        None,
+        signal.SIG_IGN,
+    ):
         yield
         return
 

@@ -1,0 +1,5 @@
+"""``python -m hicosmo_ic``."""
+
+from .cli import main
+
+raise SystemExit(main())

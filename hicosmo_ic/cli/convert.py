@@ -1,0 +1,33 @@
+"""``hicosmo-ic convert``."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from ..criteria.inputs import with_counts, with_priors
+from ..errors import HicosmoError
+from ..formats import native, write_getdist
+from ..formats.publish import Publisher
+from ..loading import load_chain
+from ..parallel import Pool
+from .arguments import assignments, read_options
+
+
+def run(arguments: Namespace, pool: Pool | None) -> int:
+    chain = load_chain(arguments.chain, arguments.burn_in, **read_options(arguments))
+    chain = with_priors(chain, assignments("--prior", arguments.prior, (2,)))
+    chain, _ = with_counts(chain, None, arguments.num_data, arguments.normalization_constant)
+    output = Path(arguments.output)
+    is_hdf5 = output.suffix in (".h5", ".hdf5")
+    if not output.name or output.is_dir():
+        raise HicosmoError(f"{output} is a folder; give the name of the file or root to write")
+    if arguments.to == "hdf5" or (is_hdf5 and arguments.to is None):
+        output = output if is_hdf5 else output.with_name(f"{output.name}.h5")
+        Publisher(output, arguments.overwrite).write(native.encode(chain))
+    else:
+        write_getdist(
+            chain,
+            output.with_suffix("") if output.suffix == ".txt" else output,
+            arguments.overwrite,
+        )
+    print(f"Wrote {len(chain)} rows of {len(chain.names)} parameters to {output}")
+    return 0

@@ -1,0 +1,43 @@
+"""``hicosmo-ic fit``."""
+
+from argparse import Namespace
+
+from ..comparison import compare
+from ..errors import HicosmoError
+from ..models import find_model
+from ..parallel import Pool
+from .arguments import assignments
+from .compare import present
+from .report import summary
+from .standard_fits import StandardFit, run_fits
+
+
+def run(arguments: Namespace, pool: Pool | None) -> int:
+    models = list(dict.fromkeys(find_model(name).__name__ for name in arguments.models))
+    priors = assignments("--prior", arguments.prior, (1, 2))
+    prefix = f"{arguments.name}_" if arguments.name else ""
+    fits = [
+        StandardFit(
+            model,
+            arguments.data,
+            f"{prefix}{model.lower()}",
+            arguments.keep_calibrators,
+            arguments.sn_files,
+            arguments.bao_files,
+            assignments("--measure", arguments.measure, (2,)),
+            priors,
+        )
+        for model in models
+    ]
+    for name in priors:
+        if all(fit.skips(name) for fit in fits):
+            raise HicosmoError(f"--prior {name}: none of {', '.join(models)} has that parameter")
+    reference = arguments.reference and find_model(arguments.reference).__name__
+    chains = dict(zip(models, run_fits(fits, arguments, pool), strict=True))
+    table = compare(chains, reference)
+    if arguments.style == "text":
+        print(
+            f"{summary(list(table.values()))}\n\nSaved {', '.join(str(c.source) for c in chains.values())}\n"
+        )
+    present(table, chains, arguments, {})
+    return 0

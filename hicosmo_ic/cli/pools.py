@@ -1,0 +1,36 @@
+"""The pool behind ``--jobs`` and ``mpiexec``."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..errors import HicosmoError, checked_count
+from ..parallel import Pool
+from ..signals import unwinding_on_sigterm
+
+_MPI_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+
+
+@contextmanager
+def command_pool(jobs: int) -> Iterator[tuple[bool, Pool | None]]:
+    """Whether this process leads the command, and its pool. Other MPI ranks only serve."""
+    if any(os.environ.get(name, "1") != "1" for name in _MPI_SIZES):
+        try:
+            from mpi4py.futures import MPICommExecutor
+        except (ImportError, RuntimeError) as error:
+            raise HicosmoError(f'running under mpiexec needs the extra "mpi": {error}') from error
+        with MPICommExecutor() as executor:
+            yield executor is not None, executor
+    elif checked_count("--jobs", jobs) == 1:
+        yield True, None
+    else:
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        with unwinding_on_sigterm(), ProcessPoolExecutor(jobs) as processes:
+            try:
+                yield True, processes
+            except BaseException:
+                for worker in multiprocessing.active_children():
+                    worker.terminate()  # a run that is under way saves itself on this signal
+                raise

@@ -1,0 +1,18 @@
+"""Comparing models: the table, its dependence on priors, and the tension between data sets."""
+
+from .compare import compare
+from .least_squares import LeastSquaresFit
+from .savage_dickey import savage_dickey
+from .sensitivity import PriorSensitivity, prior_sensitivity
+from .table import Comparison
+from .tension import tension
+
+__all__ = [
+    "Comparison",
+    "LeastSquaresFit",
+    "PriorSensitivity",
+    "compare",
+    "prior_sensitivity",
+    "savage_dickey",
+    "tension",
+]

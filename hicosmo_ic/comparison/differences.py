@@ -1,0 +1,147 @@
+"""One model against the reference: model minus reference throughout."""
+
+import math
+import sys
+from collections.abc import Collection
+from typing import Any
+
+from .. import formulas
+from .same_data import Row
+from .scales import AIC_SCALE, BAYES_SCALE, BIC_SCALE
+
+DIFFERENCE_KEYS = (
+    *("delta_chi2", "delta_chi2_error", "delta_num_params", "delta_aic", "delta_bic"),
+    *("delta_dic", "delta_dic_error", "log_bayes_factor", "log_bayes_factor_error"),
+    *("bayes_factor", "fit_gain", "occam_penalty", "delta_chi2_by_dataset", "sigma"),
+    *("model_probability", "akaike_weight", "aic_verdict", "bic_verdict", "bayes_verdict"),
+)
+
+
+def differences(
+    model: Row, reference: Row, marginalized: Collection[str], notes: list[str]
+) -> dict[str, Any]:
+    """The differences that can be known. Why the others cannot is added to ``notes``.
+
+    ``marginalized`` names what any chain of the comparison integrated out analytically.
+    """
+    values: dict[str, Any] = dict.fromkeys(DIFFERENCE_KEYS)
+    name, base = model["name"], reference["name"]
+    # What one chain marginalises and another samples is a parameter of both models.
+    hidden = model["num_marginalized"] - reference["num_marginalized"]
+    values["delta_num_params"] = extra = model["num_params"] - reference["num_params"] + hidden
+    if (model["normalization_constant"] is None) != (reference["normalization_constant"] is None):
+        lacking = name if model["normalization_constant"] is None else base
+        notes.append(
+            f"{name} and {base} are not compared: {lacking} does not record the constant in its "
+            "ln L; pass normalization_constant (0 if it stores a plain χ²)."
+        )
+        return values
+    if model["chi2_min"] is not None and reference["chi2_min"] is not None:
+        values |= _fit_differences(model, reference, extra, hidden)
+        if model is not reference:
+            values["sigma"] = _sigma(model, reference, values, notes)
+    values |= _bayes_factor(model, reference, marginalized, hidden, notes)
+    if model is reference:
+        return values | {
+            key: None if values[key] is None else 0.0 for key in values if key.endswith("_error")
+        }
+    against = {
+        key: None if values[key] is None else -values[key] for key in ("delta_aic", "delta_bic")
+    }
+    return values | {
+        "aic_verdict": AIC_SCALE.verdict(against["delta_aic"], name, base),
+        "bic_verdict": BIC_SCALE.verdict(against["delta_bic"], name, base),
+        "bayes_verdict": BAYES_SCALE.verdict(values["log_bayes_factor"], name, base),
+    }
+
+
+def _joint_error(model: Row, reference: Row, key: str) -> float | None:
+    errors = model[key], reference[key]
+    return None if None in errors else math.hypot(*errors)
+
+
+def _fit_differences(model: Row, reference: Row, extra: int, hidden: int) -> dict[str, Any]:
+    delta = model["chi2_min"] - reference["chi2_min"]
+    values = {
+        "delta_chi2": delta,
+        "delta_chi2_error": _joint_error(model, reference, "chi2_min_error"),
+        "delta_aic": delta + 2 * extra,
+    }
+    if size := model["num_data"] or reference["num_data"]:
+        values["delta_bic"] = delta + extra * math.log(size)
+    if model["dic"] is not None and reference["dic"] is not None:
+        # Sampling a Gaussian parameter, rather than projecting it out, raises ⟨χ²⟩ by one.
+        values["delta_dic"] = model["dic"] - reference["dic"] + 2 * hidden
+        values["delta_dic_error"] = _joint_error(model, reference, "dic_error")
+    parts, base = model["chi2_by_dataset"], reference["chi2_by_dataset"]
+    if parts and base and parts.keys() == base.keys():
+        values["delta_chi2_by_dataset"] = {key: parts[key] - base[key] for key in base}
+    return values
+
+
+def _parameters(row: Row) -> set[str]:
+    # A constant w is the w0 of a model with wa.
+    return {"w" if name == "w0" else name for name in (*row["parameters"], *row["marginalized"])}
+
+
+def _sigma(model: Row, reference: Row, values: dict[str, Any], notes: list[str]) -> float | None:
+    """Wilks's significance of the larger model, if one's parameters include the other's."""
+    extra = values["delta_num_params"]
+    larger, smaller = (model, reference) if extra > 0 else (reference, model)
+    if not extra or not _parameters(smaller) < _parameters(larger):
+        return None
+    gain = smaller["chi2_min"] - larger["chi2_min"]
+    if gain < -max(2 * (values["delta_chi2_error"] or 0.0), 0.01):
+        notes.append(
+            f"Failed minimisation: {larger['name']} contains {smaller['name']} but fits worse, by "
+            f"Δχ² = {-gain:.2f}. Its χ²_min is too high, or its priors exclude the smaller model."
+        )
+        return None
+    return formulas.significance(max(gain, 0.0), abs(extra))
+
+
+def _bayes_factor(
+    model: Row, reference: Row, marginalized: Collection[str], hidden: int, notes: list[str]
+) -> dict[str, Any]:
+    pair = model, reference
+    logs = [
+        row["relative_log_evidence" if row["unnormalized_priors"] else "log_evidence"]
+        for row in pair
+    ]
+    if None in logs:
+        return {}
+    if sorted(model["unnormalized_priors"]) != sorted(reference["unnormalized_priors"]):
+        notes.append(
+            f"ln B of {model['name']} is withheld: it and {reference['name']} do not share their "
+            "unnormalised prior terms."
+        )
+        return {}
+    log_b = logs[0] - logs[1]
+    for name in marginalized:
+        widths = [row["prior_widths"].get(name) for row in pair]
+        if None not in widths:
+            # The range assumed in marginalising is arbitrary, so both get the same one.
+            log_b += math.log(widths[0] / widths[1])
+        elif (
+            all(name in row["priors"] for row in pair)
+            and model["priors"][name] != reference["priors"][name]
+        ):
+            notes.append(
+                f"ln B of {model['name']} includes the effect of different priors on {name}."
+            )
+    values = {
+        "log_bayes_factor": log_b,
+        "log_bayes_factor_error": _joint_error(model, reference, "log_evidence_error"),
+        "bayes_factor": math.exp(log_b)
+        if log_b < math.log(sys.float_info.max)
+        else sys.float_info.max,
+    }
+    if all(row["log_likelihood_mean"] is not None for row in pair):
+        means = [
+            row["log_likelihood_mean"] - (row["normalization_constant"] or 0.0) for row in pair
+        ]
+        gain = means[0] - means[1] - hidden / 2
+        if not marginalized:
+            gain = model["log_likelihood_mean"] - reference["log_likelihood_mean"]
+        values |= {"fit_gain": gain, "occam_penalty": gain - log_b}
+    return values

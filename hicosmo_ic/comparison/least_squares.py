@@ -1,0 +1,43 @@
+"""Least-squares fits with unknown noise, as rows of a comparison."""
+
+from dataclasses import dataclass
+
+from .. import formulas
+from ..criteria.result import KEYS, Result
+from ..errors import checked_count
+
+
+@dataclass(frozen=True)
+class LeastSquaresFit:
+    """A fit's residual sum of squares, its number of points n and its number of parameters k."""
+
+    rss: float
+    num_data: int
+    num_params: int
+
+    def result(self) -> Result:
+        """The criteria, with n ln(RSS/n) in the place of χ²."""
+        n, k = (
+            checked_count("num_data", self.num_data),
+            checked_count("num_params", self.num_params, 0),
+        )
+        aic = formulas.aic_from_rss(self.rss, n, k)
+        empty = ("parameters", "marginalized", "unnormalized_priors", "datasets", "notes")
+        return Result(
+            dict.fromkeys(KEYS)
+            | {key: [] for key in empty}
+            | {key: {} for key in ("priors", "prior_widths", "chi2_by_dataset")}
+            | {
+                "name": f"k = {k}",
+                "num_params": k,
+                "num_data": n,
+                "num_marginalized": 0,
+                "finished": True,
+                "log_likelihood_max": formulas.log_likelihood_from_rss(self.rss, n),
+                "chi2_min": aic - 2 * k,
+                "chi2_min_method": "least_squares",
+                "aic": aic,
+                "aicc": formulas.small_sample_aic(aic, k, n),
+                "bic": formulas.bic_from_rss(self.rss, n, k),
+            }
+        )

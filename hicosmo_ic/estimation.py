@@ -37,7 +37,8 @@ _PRECISE_ENOUGH = 0.05
 class Estimation:
     """The estimates that ``chain`` supports, sharing what they learn of its posterior.
 
-    ``log_prior`` is the normalised prior as a function of points, if that is known.
+    ``log_prior`` is the normalised prior as a function of points, if that is known, and
+    ``edges_are_known`` says that it and ``likelihood`` are exactly those that were sampled.
     """
 
     def __init__(
@@ -45,7 +46,9 @@ class Estimation:
         chain: Chain,
         likelihood: "Evaluator | None" = None,
         log_prior: Callable[[Array], Array] | None = None,
+        edges_are_known: bool = False,
     ) -> None:
+        self._edges_are_known = edges_are_known
         self.chain, self._likelihood, self._log_prior = chain, likelihood, log_prior
         self.convergence = convergence(chain)
         self.notes: list[str] = []
@@ -55,7 +58,9 @@ class Estimation:
         from .surrogate.learned import LearnedPosterior
         from .surrogate.sample import PosteriorSample
 
-        return LearnedPosterior(PosteriorSample.of(self.chain, self.convergence.ess))
+        return LearnedPosterior(
+            PosteriorSample.of(self.chain, self.convergence.ess), self._edges_are_known
+        )
 
     def best_fit(self, calls: int) -> BestFit | None:
         """The highest ln L that can be established, from at most ``calls`` likelihood calls."""

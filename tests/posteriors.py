@@ -223,7 +223,7 @@ def ring():
     """A thin arc: most of a circle, weighted to one side."""
 
     def log_likelihood(x):
-        radius = np.hypot(*x.T)
+        radius = np.hypot(*x.T) + 1e-300
         return -0.5 * ((radius - 3) / 0.15) ** 2 + 2.5 * (x[:, 0] / radius - 1)
 
     def draw(rng, n):

@@ -25,13 +25,14 @@ class _Record:
 
     def __init__(self, log_likelihood: BatchFunction, calls: int) -> None:
         self._log_likelihood, self._calls = log_likelihood, calls
-        self.value, self.point = -np.inf, np.empty(0)
+        self.value, self.point, self.met_edge = -np.inf, np.empty(0), False
 
     def __call__(self, points: Array) -> Array:
         self._calls -= len(points)
         if self._calls < 0:
             raise _OutOfCalls
         values = self._log_likelihood(points)
+        self.met_edge |= not np.isfinite(values).all()
         if values.max() > self.value:
             self.value, self.point = float(values.max()), points[np.argmax(values)]
         return values
@@ -69,6 +70,8 @@ def polish(
     # A second climb that ends lower found another mode, or shows how far the first may be off.
     lag = 2 * (record.value - sorted(heights)[-2]) if len(heights) > 1 else np.inf
     edge = 2 * edge_error(learned, region, record.point, np.ones(1))
+    if record.met_edge:
+        edge = max(edge, 4 * len(names) / sample.ess)
     error = float(np.linalg.norm([min(lag, known.chi2_error or 0.1), edge, 1e-4]))
     point = dict(zip(names, record.point.tolist(), strict=True))
     return replace(

@@ -39,8 +39,10 @@ def region_of(learned: LearnedPosterior) -> Region:
     # φ's box ends at the last sample of one half; the best fit may use those of both.
     lower = np.minimum(density.lower, sample.points.min(axis=0))
     upper = np.maximum(density.upper, sample.points.max(axis=0))
+    # In many dimensions, searching for the terms again would take most of the time.
+    like = density.surface.polynomials[0] if len(lower) > 12 else None
     return Region(
-        Whitening(sample.points, sample.weights), lower, upper, density.cuts, density.shear
+        Whitening(sample.points, sample.weights), lower, upper, density.cuts, density.shear, like
     )
 
 
@@ -155,7 +157,7 @@ def find_peak(sample: PosteriorSample, values: Array, region: Region) -> Peak:
 
 
 def _local_peak(points: Array, values: Array, region: Region) -> Peak:
-    fitted = PolynomialFit(region.shear(points), values, _TOLERANCE).grow()
+    fitted = PolynomialFit(region.shear(points), values, _TOLERANCE, like=region.like).grow()
     whitening = Whitening(points, np.ones(len(points)))
     reach = 1.5 * np.linalg.norm(whitening(points), axis=1).max()
 

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 
 from ..arrays import Array, Whitening
 from ..surrogate.cuts import Cut
+from ..surrogate.polynomial import Polynomial
 from ..surrogate.shear import Shear
 
 BatchFunction = Callable[[Array], Array]
@@ -25,6 +26,7 @@ class Region:
     upper: Array
     cuts: list[Cut]
     shear: Shear
+    like: Polynomial | None = None
 
     def climb(self, function: BatchFunction, start: Array, step: float) -> Array:
         """A local maximum of ``function``, with slopes from differences over ``step`` sigma."""

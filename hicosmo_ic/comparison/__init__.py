@@ -1,11 +1,11 @@
 """Comparing models: the table, its dependence on priors, and the tension between data sets."""
 
-from .compare import compare
+from .models import compare
 from .least_squares import LeastSquaresFit
-from .savage_dickey import savage_dickey
+from .density_ratio import savage_dickey
 from .sensitivity import PriorSensitivity, prior_sensitivity
 from .table import Comparison
-from .tension import tension
+from .data_sets import tension
 
 __all__ = [
     "Comparison",

@@ -15,7 +15,7 @@ from ..diagnostics import Timeline
 from ..display import bullets, columns, number, with_error
 from ..errors import HicosmoError, UnsupportedError, suggestion
 from ..priors import Prior
-from .compare import compare
+from .models import compare
 from .entries import distinct_names
 from .scales import BAYES_SCALE
 

@@ -100,29 +100,29 @@ def _without_placeholder(chain: Chain) -> Chain:
 def _checked(chain: Chain, name: str, prior: Prior) -> Prior:
     recorded = chain.priors.get(name)
     if recorded and recorded.is_proper:
-        same_shape = recorded.family == prior.family and str(recorded) == str(prior)
-        if not same_shape and not (
-            recorded.family == prior.family != "uniform" and _alike(recorded, prior)
-        ):
+        if recorded.family != "custom" and not _alike(recorded, prior):
             raise HicosmoError(
                 f"{chain.name} was sampled with the prior {recorded} on {name}, not {prior}; "
                 "prior_sensitivity shows what another range would do"
             )
-        return recorded
-    values = chain[name][chain.weights > 0]
-    slack = 1e-5 * np.abs(values).max()
-    if values.min() < prior.lower - slack or values.max() > prior.upper + slack:
+        return prior if recorded.family == "custom" else recorded
+    values = chain[name] if chain.weights.all() else chain[name][chain.weights > 0]
+    low, high = float(values.min()), float(values.max())
+    # Printing may have rounded a sample across a bound.
+    slack = min(1e-5 * max(abs(low), abs(high)), 1e-3 * (high - low))
+    if low < prior.lower - slack or high > prior.upper + slack:
         raise HicosmoError(
-            f"the samples of {name} span [{values.min():g}, {values.max():g}], outside its prior {prior}"
+            f"the samples of {name} span [{low:g}, {high:g}], outside its prior {prior}"
         )
-    if prior.is_uniform:  # printing may have rounded a sample across a bound
-        return Prior(min(prior.lower, values.min()), max(prior.upper, values.max()))
+    if prior.is_uniform:
+        return Prior(min(prior.lower, low), max(prior.upper, high))
     return prior
 
 
 def _alike(first: Prior, second: Prior) -> bool:
     levels = np.array([0.1, 0.5, 0.9])
-    return bool(np.allclose(first.quantile(levels), second.quantile(levels), rtol=1e-5, atol=0))
+    expected = first.quantile(levels)
+    return bool(np.all(np.abs(second.quantile(levels) - expected) < 1e-4 * np.ptp(expected)))
 
 
 def prior_function(chain: Chain) -> Callable[[Array], Array] | None:

@@ -51,12 +51,20 @@ class Timeline:
         return max(-(-steps // max(_MAX_CELLS // streams, 4)), min(spacing, max(steps // 4, 1)))
 
     @cached_property
-    def _cell(self) -> Array:
-        return self.stream.astype(np.intp) * self.shape[1] + self.step // self._block
+    def _runs(self) -> tuple[Array | None, Array]:
+        """Where long runs of rows in one cell start, if there are such, and the cell of each."""
+        cells = self.step // self._block
+        cells += self.stream * np.intp(self.shape[1])
+        changes = np.r_[True, cells[1:] != cells[:-1]]
+        if np.count_nonzero(changes) > len(cells) // 4:
+            return None, cells
+        return np.flatnonzero(changes), cells[changes]
 
     def block_sums(self, terms: Array) -> Array:
         """``terms`` summed in each block of each stream, with shape `shape`."""
-        return np.bincount(self._cell, terms, self.shape[0] * self.shape[1]).reshape(self.shape)
+        starts, cells = self._runs
+        sums = terms if starts is None else np.add.reduceat(terms, starts)
+        return np.bincount(cells, sums, self.shape[0] * self.shape[1]).reshape(self.shape)
 
     def variance_of_sum(self, terms: Array) -> float:
         """The sampling variance of Σ ``terms``, which must be centred on their overall mean."""

@@ -15,7 +15,7 @@ def bridge(
 ) -> Evidence:
     """Meng and Wong's optimal bridge, from at most ``calls`` new values of ln(Lπ)."""
     density, test = learned.first
-    density.refine(0.0012)
+    density = density.bolder()
     draws, repeats = np.unique(density.draw(calls), axis=0, return_counts=True)
     at_draws = log_posterior(draws) - density.log_density(draws)
     at_samples = test.log_posterior - density.log_density(test.points)
@@ -41,5 +41,7 @@ def bridge(
     )
     # No rarer mismatch than one in all these points can have been seen.
     unseen = 1 / (len(draws) + test.ess)
-    error = np.linalg.norm([draw_error, chain_error, density.log_norm_error, unseen])
+    error = np.linalg.norm(
+        [draw_error, chain_error, density.log_norm_error, unseen, density.cut_doubt]
+    )
     return Evidence(density.log_norm + shift, float(error), "bridge")

@@ -55,7 +55,7 @@ class Engine:
         calls = self._likelihood.calls
         points = self._space.draw(self._count, np.random.default_rng(self._entropy(0, 0)))
         walkers = np.column_stack([points, self._likelihood(points)])
-        state = RunState(walkers, (walkers,))
+        state = RunState(walkers, (walkers,), scouts=walkers[:0])
         if np.isfinite(walkers[:, -1]).sum() <= 2 * self._dimension + 4:
             # The likelihood rules out nearly all of the prior, so only the start can show the way.
             state = self._settle_first(replace(state, beta=1.0))
@@ -72,9 +72,7 @@ class Engine:
                 else self._end_round(state)
             )
         else:
-            following = (
-                self._step(state) if len(state.history) < self._kept_steps else self._judge(state)
-            )
+            following = self._sample(state)
         return replace(following, calls=state.calls + self._likelihood.calls - calls)
 
     def progress(self, state: RunState) -> tuple[str, float, float | None]:
@@ -127,18 +125,18 @@ class Engine:
     def _fit(self, state: RunState) -> Proposal | None:
         if not len(state.training):
             return None
-        points, space = state.training[:, :-1], self._space
-        values = space.log_prior(points) + state.beta * state.training[:, -1]
-        distinct = np.sort(np.unique(points[:, 0], return_index=True)[1])
-        fit = None
+        space, count = self._space, len(state.training)
+        table = np.concatenate([state.training, state.scouts])
+        points = table[:, :-1]
+        values = space.log_prior(points) + state.beta * table[:, -1]
+        distinct = np.sort(np.unique(points[:count, 0], return_index=True)[1])
+        quadratic, tempering = None, state.phase == TEMPERING
         with suppress(UnsupportedError):
-            fit = PolynomialFit(points[distinct], values[distinct], 0.3)
+            quadratic = PolynomialFit(points[distinct], values[distinct], 0.3).quadratic
         try:
-            if state.phase == TEMPERING:
-                return fit_proposal(points, values, space.lower, space.upper, fit, 2)
-            return cover_tails(
-                fit_proposal(points, values, space.lower, space.upper, fit, 4), points, values
-            )
+            box = space.lower, space.upper
+            proposal = fit_proposal(points[:count], values[:count], *box, quadratic, 2 if tempering else 4)
+            return proposal if tempering else cover_tails(proposal, points, values)
         except (UnsupportedError, np.linalg.LinAlgError):
             return None
 
@@ -177,7 +175,10 @@ class Engine:
             resample(np.exp(rise * (recent[:, -1] - recent[:, -1].max())), len(recent))
         ]
         beta = 1.0 if rise == 1 - state.beta else state.beta + rise
-        return self._new_round(state, training, walkers=walkers, beta=beta)
+        scouts = state.scouts
+        if state.beta > 0.08:
+            scouts = np.concatenate([scouts, recent[evenly(len(recent), 800)]])[-1600:]
+        return self._new_round(state, training, walkers=walkers, beta=beta, scouts=scouts)
 
     def _settle_first(self, state: RunState) -> RunState:
         """Leave tempering. If the start is far above all that was found, go there instead."""
@@ -232,7 +233,7 @@ class Engine:
         return len(chain) / found.ess, found.r_hat or 1.0
 
     def _end_round(self, state: RunState) -> RunState:
-        history, length = state.history, state.round_length
+        history, length = state.history, state.round_step
         recent = history[-max(length // 2, 1) :][:: max(length // 20, 1)]
         walkers, stuck = self._rescue(
             state.walkers,
@@ -254,6 +255,15 @@ class Engine:
             gave_up=not settled,
             warm_up_calls=state.calls,
         )
+
+    def _sample(self, state: RunState) -> RunState:
+        if len(state.history) == self._kept_steps:
+            return self._judge(state)
+        excellent = state.round_step == 4 and state.draws_accepted > 0.8 * state.draws_tried
+        if excellent and state.thin > 6 and not state.gave_up and state.first_try:
+            # The thinning was measured with the proposal before this much better one.
+            return self._new_round(state, state.training, thin=3, first_try=False)
+        return self._step(state)
 
     def _judge(self, state: RunState) -> RunState:
         """Finish or, if the kept samples are not nearly independent, count them as warm-up."""

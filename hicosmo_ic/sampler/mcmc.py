@@ -271,7 +271,7 @@ class MCMC:
         if state.stuck_walkers:
             chain = chain.noting(f"{state.stuck_walkers} stuck walkers were moved during warm-up.")
         estimation, before, budget = (
-            Estimation(chain, evaluator, self._space.log_prior),
+            Estimation(chain, evaluator, self._space.log_prior, edges_are_known=True),
             evaluator.calls,
             state.calls // 5,
         )

@@ -18,6 +18,8 @@ from .sample import PosteriorSample
 _CURVED_UP_TO = 6
 #: An empty region is a cut if the chain paid this many separate visits to as much mass beside it.
 _VISITS = 12
+#: The effective size below which a chain is too short for that test.
+_SHORT = 100
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Cut:
     whitening: Whitening
     normal: Array
     limit: float
+    #: The share of the posterior that may lie beyond it, since it was fitted to the last samples.
+    doubt: float
 
     def margin(self, points: Array) -> Array:
         """Positive inside, negative outside."""
@@ -40,10 +44,11 @@ def _features(white: Array, count: int) -> Array:
 
 
 class CutFinder:
-    """Compares draws of a regressed density with the chain."""
+    """Compares draws of a regressed density with the chain, for cuts of ``least_share`` or more."""
 
-    def __init__(self, sample: PosteriorSample) -> None:
-        rows = sample.typical_rows(30_000)
+    def __init__(self, sample: PosteriorSample, least_share: float) -> None:
+        self.least_share, self._ess = least_share, sample.ess
+        rows = sample.typical_rows(20_000)
         self._whitening = Whitening(sample.points, sample.weights)
         self._dimension = dimension = sample.points.shape[1]
         self._count = dimension * (dimension + 3) // 2 if dimension <= _CURVED_UP_TO else dimension
@@ -73,23 +78,29 @@ class CutFinder:
         fitted = _sharpen(shift, self._samples[:, seen], scouts, self._dimension, rounds=1)
         scored = [(*self._score(normal, judges), normal) for normal in candidates]
         scored.append((*self._score(fitted, judges, ~seen), fitted))
-        visits, _, normal = max(scored, key=lambda entry: entry[:2])
+        visits, share, normal = max(scored, key=lambda entry: entry[:2])
         unvisited = max(entry[1] for entry in scored)
-        if visits < _VISITS:
-            return None, unvisited
+        if visits >= _VISITS and share >= self.least_share:
+            return self._fit_cut(normal, features), unvisited
+        if self._ess < _SHORT:
+            # So few visits cannot vote, and then even a large cut is not ruled out.
+            boldest = _sharpen(fitted, self._samples, scouts, self._dimension, rounds=2)
+            unvisited = max(unvisited, self._score(boldest, judges)[1])
+        return None, unvisited
 
+    def _fit_cut(self, normal: Array, draws: Array) -> Cut:
         counts = dict.fromkeys((self._dimension, self._count))
-        options = [*(_sharpen(normal, self._samples, features, count) for count in counts), normal]
-        # A curved edge is taken only if it removes clearly more than a flat one.
+        options = [*(_sharpen(normal, self._samples, draws, count) for count in counts), normal]
+        shares = np.array([self._score(option, draws)[1] for option in options])
         curved = np.array([option[self._dimension :].any() for option in options])
-        choice = int(
-            np.argmax([self._score(option, features)[1] for option in options] - 0.003 * curved)
-        )
+        # A curved edge is taken only if it removes clearly more than a flat one.
+        choice = int(np.argmax(shares - 0.003 * curved))
         normal = options[choice][: self._count if curved[choice] else self._dimension].astype(float)
         normal /= np.linalg.norm(normal)
+        limit = float((normal @ self._samples[: len(normal)]).max()) + 1e-6
         return Cut(
-            self._whitening, normal, float((normal @ self._samples[: len(normal)]).max()) + 1e-6
-        ), unvisited
+            self._whitening, normal, limit, min(shares[choice], 0.3 * len(normal) / self._ess)
+        )
 
     def _likely_planes(self) -> Array:
         """Parameters, their sums and differences, and some random directions, each both ways."""

@@ -1,5 +1,6 @@
 """A normalised density φ that follows the posterior closely and stays inside it."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -9,17 +10,21 @@ from ..diagnostics import pressed_edges
 from ..errors import UnsupportedError
 from .cuts import Cut, CutFinder
 from .polynomial import rows_wanted
-from .proposal import Proposal, fit_proposal
+from .proposal import Proposal, cover_tails, fit_proposal
 from .sample import PosteriorSample
 from .shear import Shear, fit_shear
 from .surface import fit_surface
 
-#: The misfit of ln(Lπ) at which the regression is good enough.
+#: The misfit of ln(Lπ) at which the regression is good enough, up to ten parameters.
 _TOLERANCE = 0.015
 _BATCH = 8192
 _MAX_DRAWS = 10 * _BATCH
-_MAX_PRODUCTS = 20_000_000
+_MAX_PRODUCTS = 30_000_000
 _MAX_CUTS = 10
+#: The error on ln of φ's norm at which drawing stops.
+_PRECISION = 0.003
+#: The rows of a table of log-densities.
+_CAREFUL, _BOLD, _PROPOSED = range(3)
 
 
 class LearnedDensity:
@@ -31,26 +36,28 @@ class LearnedDensity:
     def __init__(
         self, train: PosteriorSample, finder: CutFinder, cuts: list[Cut], seed: int
     ) -> None:
-        self._rng = np.random.default_rng(seed)
-        self.lower, self.upper = _box(train)
+        self._rng, self._version = np.random.default_rng(seed), _CAREFUL
+        self.lower, self.upper = (train.lower, train.upper) if finder.least_share else _box(train)
         dimension = train.points.shape[1]
         rows = train.typical_rows(3 * rows_wanted(dimension))
         points, values = train.points[rows], train.log_posterior[rows]
-        self._fit, self._surface = fit_surface(points, values, _TOLERANCE)
+        tolerance = _TOLERANCE * max(1, dimension / 10)
+        fit, self.surface = fit_surface(points, values, tolerance)
         #: The Gaussian that fits best, and the map to the coordinates in which φ is regressed.
-        self.gaussian, self.shear = self._fit.gaussian, Shear()
-        rough = self._surface.misfit > _TOLERANCE * max(6, 0.75 * dimension)
+        self.gaussian, self.shear = fit.gaussian, Shear()
+        self._quadratic = fit.quadratic
+        rough = self.surface.misfit > 7 * tolerance
         if rough and (shear := fit_shear(points)).steps:
-            fit, surface = fit_surface(shear(points), values, _TOLERANCE)
-            if surface.misfit < 0.85 * self._surface.misfit:
-                self._fit, self._surface, self.shear = fit, surface, shear
+            fit, surface = fit_surface(shear(points), values, tolerance)
+            if surface.misfit < 0.85 * self.surface.misfit:
+                self._quadratic, self.surface, self.shear = fit.quadratic, surface, shear
         self.cuts = list(cuts)
         self._edges = int(np.sum(self.lower != train.lower) + np.sum(self.upper != train.upper))
 
         rows = resample(train.weights, min(4000, 2 * len(train)))
         self._anchors = self.shear(train.points[rows]), train.log_posterior[rows]
         # A rough fit is unsure everywhere, and φ should fade only where it is more so than usual.
-        usual = np.quantile(self._surface(self._anchors[0][::8])[1], 0.9)
+        usual = np.quantile(self.surface(self._anchors[0][::8])[1], 0.9)
         self._caution = 16 / (1 + 200 * usual**2)
         self._adopt(self._fit_proposal(*self._anchors))
         for _ in range(_MAX_CUTS):
@@ -58,31 +65,31 @@ class LearnedDensity:
             if cut is None:
                 break
             self.cuts.append(cut)
-            self._table[:, cut.margin(self._draws) < 0] = -np.inf
+            self._table[:_PROPOSED, cut.margin(self._draws) < 0] = -np.inf
         else:
             # Cut after cut still finds more, so there may be as much again.
             self._unvisited *= 4
         self._improve_proposal()
-        self.refine(0.003)
+        self._refine(_PRECISION)
 
-    def refine(self, precision: float) -> None:
-        """Draw until ``log_norm_error`` is below ``precision``, or a limit is reached."""
-        terms = max(len(polynomial.monomials) for polynomial in self._surface.polynomials)
-        limit = min(_MAX_DRAWS, _MAX_PRODUCTS // terms) * 0.003 / precision
-        while self.log_norm_error > precision and len(self._draws) < limit:
-            self._extend()
+    def bolder(self) -> "LearnedDensity":
+        """A finer φ that barely fades. It suits a bridge, where the likelihood corrects any excess."""
+        bold = copy.copy(self)
+        bold._version, bold._rng = _BOLD, np.random.default_rng(0)
+        bold._refine(0.0012)
+        return bold
 
     def log_density(self, points: Array) -> Array:
         """ln φ + ``log_norm`` at ``points``."""
-        return self._evaluate(points, self.shear(points))[0]
+        return self._evaluate(points, self.shear(points))[self._version]
 
     @property
     def log_norm(self) -> float:
-        return float(log_sum_exp(self._log_weights) - np.log(len(self._draws)))
+        return self._log_mass(self._version)
 
     @property
     def log_norm_error(self) -> float:
-        return float(np.sqrt(max(1 / kish_size(self._weights) - 1 / len(self._draws), 0.0)))
+        return float(np.sqrt(max(1 / kish_size(self._weights()) - 1 / len(self._draws), 0.0)))
 
     def unseen_error(self, ess: float) -> float:
         """The error in ln Z from places that a chain of this effective size may have missed.
@@ -90,56 +97,62 @@ class LearnedDensity:
         There the posterior may end where φ goes on, go on where φ has faded, or reach past an
         edge that was set at the last sample.
         """
-        faded = -np.expm1(log_sum_exp(self._log_weights) - log_sum_exp(self._loose))
-        edges = min(self._edges + len(self.cuts), 2)
-        return float(
-            np.sqrt((0.5 * self._unvisited) ** 2 + min(max(faded, 0), 0.01) / ess + edges / ess**2)
-        )
+        faded = np.clip(self._log_mass(_BOLD) - self._log_mass(_CAREFUL), 0, 0.01)
+        edges = min(self._edges, 2) / ess**2 + self.cut_doubt**2
+        return float(np.sqrt((0.5 * self._unvisited) ** 2 + faded / ess + edges))
+
+    @property
+    def cut_doubt(self) -> float:
+        return float(np.linalg.norm([cut.doubt for cut in self.cuts]))
 
     def draw(self, count: int) -> Array:
         """``count`` points distributed as φ, some of them repeated."""
-        return self._draws[resample(self._weights, count, self._rng.random())]
+        return self._draws[resample(self._weights(), count, self._rng.random())]
 
     def share_above(self, level: float) -> float:
         """The probability under φ that `log_density` exceeds ``level``."""
-        weights = self._weights
-        return float(weights[self._log_densities > level].sum() / weights.sum())
+        weights = self._weights()
+        return float(weights[self._table[self._version] > level].sum() / weights.sum())
 
-    @property
+    def _log_mass(self, version: int) -> float:
+        total = log_sum_exp(self._table[version] - self._table[_PROPOSED])
+        return float(total - np.log(len(self._draws)))
+
     def _weights(self) -> Array:
-        if not np.isfinite(peak := self._log_weights.max()):
+        log_weights = self._table[self._version] - self._table[_PROPOSED]
+        if not np.isfinite(peak := log_weights.max()):
             raise UnsupportedError("the stored density is not a smooth function of the parameters")
-        return np.exp(self._log_weights - peak)
+        return np.exp(log_weights - peak)
 
     def _evaluate(self, points: Array, straight: Array) -> Array:
-        """The confined log-density, its ratio to the proposal, and that ratio barely confined."""
+        """The careful and the bold log-density, and the proposal's, with shape ``(3, n)``."""
         inside = ((points >= self.lower) & (points <= self.upper)).all(axis=1)
         for cut in self.cuts:
             inside &= cut.margin(points) >= 0
-        table = np.full((3, len(points)), -np.inf)
-        value, uncertainty = self._surface(straight[inside])
+        table = np.zeros((3, len(points)))
+        table[:_PROPOSED] = -np.inf
+        value, uncertainty = self.surface(straight[inside])
         proposed = self._proposal.log_density(straight[inside])
         with np.errstate(over="ignore", invalid="ignore"):
             # φ fades where the regression is unsure, and where it rises far above the proposal:
             # too little φ only costs precision, whereas too much would bias the result unseen.
-            excess = np.maximum(value - proposed - self._ceiling, 0)
-            confined = value - self._caution * uncertainty**2 - 2 * excess
-            loose = value - 0.5 * uncertainty**2 - excess
-        table[:, inside] = np.nan_to_num(
-            [confined, confined - proposed, loose - proposed], nan=-np.inf, neginf=-np.inf
-        )
+            careful, bold = value - self._caution * uncertainty**2, value - self._caution / 5 * uncertainty**2
+            careful -= 2 * np.maximum(value - proposed - self._ceiling, 0)
+            bold = np.minimum(bold, proposed + self._ceiling)
+        table[:, inside] = np.nan_to_num([careful, bold, proposed], nan=-np.inf, neginf=-np.inf)
         return table
 
     def _fit_proposal(self, straight: Array, values: Array) -> Proposal:
-        return fit_proposal(straight, values, *self.shear.box(self.lower, self.upper), self._fit)
+        box = self.shear.box(self.lower, self.upper)
+        proposal = fit_proposal(straight, values, *box, self._quadratic, max_components=7)
+        return cover_tails(proposal, straight, values)
 
     def _adopt(self, proposal: Proposal) -> None:
         self._proposal = proposal
         points, values = self._anchors
         ratios = values - proposal.log_density(points)
         self._ceiling = max(float(np.quantile(ratios, 0.998)) + 1, float(np.median(ratios)) + 3)
-        self._draws = np.empty((0, points.shape[1]))
-        self._log_densities, self._log_weights, self._loose = self._table = np.empty((3, 0))
+        self._draws, self._table = np.empty((0, points.shape[1])), np.empty((3, 0))
         self._extend()
 
     def _extend(self) -> None:
@@ -147,25 +160,27 @@ class LearnedDensity:
         draws = self.shear.undo(straight)
         self._draws = np.concatenate([self._draws, draws])
         self._table = np.concatenate([self._table, self._evaluate(draws, straight)], axis=1)
-        self._log_densities, self._log_weights, self._loose = self._table
+
+    def _refine(self, precision: float) -> None:
+        """Draw until ``log_norm_error`` is below ``precision``, or a limit is reached."""
+        terms = max(len(polynomial.monomials) for polynomial in self.surface.polynomials)
+        limit = min(_MAX_DRAWS, _MAX_PRODUCTS // terms) * _PRECISION / precision
+        while self.log_norm_error > precision and len(self._draws) < limit:
+            self._extend()
 
     def _improve_proposal(self) -> None:
         """Refit a poor proposal to draws of φ, which are more independent than the chain's rows."""
-        for _ in range(2):
-            efficiency = kish_size(self._weights) / len(self._draws)
-            if efficiency > 0.6:
-                return
-            self._extend()
-            rows = resample(self._weights, 4000)
-            if len(np.unique(rows)) < 20 * self._draws.shape[1]:
-                return
-            earlier = self._proposal
-            self._adopt(
-                self._fit_proposal(self.shear(self._draws[rows]), self._log_densities[rows])
-            )
-            if kish_size(self._weights) / len(self._draws) < efficiency:
-                self._adopt(earlier)
-                return
+        efficiency = kish_size(self._weights()) / len(self._draws)
+        if efficiency > 0.6:
+            return
+        self._extend()
+        rows = resample(self._weights(), 4000)
+        if len(np.unique(rows)) < 20 * self._draws.shape[1]:
+            return
+        earlier = self._proposal
+        self._adopt(self._fit_proposal(self.shear(self._draws[rows]), self._table[_CAREFUL, rows]))
+        if kish_size(self._weights()) / len(self._draws) < 0.8 * efficiency:
+            self._adopt(earlier)
 
 
 def _box(sample: PosteriorSample) -> tuple[Array, Array]:
@@ -184,12 +199,14 @@ def _box(sample: PosteriorSample) -> tuple[Array, Array]:
 class LearnedPosterior:
     """A sample with the densities learned from its two halves, each built when first needed."""
 
-    def __init__(self, sample: PosteriorSample) -> None:
+    def __init__(self, sample: PosteriorSample, edges_are_known: bool = False) -> None:
         self.sample = sample
+        # Where the prior and likelihood at hand show every edge, only large cuts are worth finding.
+        self._least_cut = 0.03 if edges_are_known else 0.0
 
     @cached_property
     def _finder(self) -> CutFinder:
-        return CutFinder(self.sample)
+        return CutFinder(self.sample, self._least_cut)
 
     @cached_property
     def _halves(self) -> tuple[PosteriorSample, PosteriorSample]:

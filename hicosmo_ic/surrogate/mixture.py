@@ -69,7 +69,7 @@ def fit_mixture(points: Array, components: int, dof: float) -> Mixture:
     labels = _bisect(points, white, components)
     membership = (labels == np.unique(labels)[:, None]).astype(float)
     influence = membership
-    for _ in range(4 if components == 1 else 12):
+    for _ in range(7 if components == 1 else 12):
         alive = membership.sum(axis=1) > dimension + 2
         alive[np.argmax(membership.sum(axis=1))] = True
         counts, influence = membership[alive].sum(axis=1), influence[alive]

@@ -1,6 +1,6 @@
 """The variables in which a log-density is expanded, and products of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -50,16 +50,26 @@ def complete(variables: Iterable[int], degrees: Iterable[int]) -> list[Monomial]
 def evaluate(monomials: Sequence[Monomial], values: Array) -> Array:
     """``monomials`` at ``values`` ``(variables, n)``, each by one product with its prefix."""
     table = np.empty((len(monomials), values.shape[1]), values.dtype)
-    known: dict[Monomial, Array] = {(): np.ones(values.shape[1], values.dtype)}
-
-    def product(term: Monomial) -> Array:
-        if term not in known:
-            known[term] = product(term[:-1]) * values[term[-1]]
-        return known[term]
-
+    known: dict[Monomial, Array] = {(i,): row for i, row in enumerate(values)}
     for row, term in zip(table, monomials, strict=True):
-        known[term] = np.multiply(product(term[:-1]), values[term[-1]] if term else 1.0, out=row)
+        if len(term) < 2:
+            row[:] = known[term] if term else 1.0
+            continue
+        prefix = known.get(term[:-1])
+        if prefix is None:
+            prefix = np.multiply(values[term[0]], values[term[1]], out=row)
+            for variable in term[2:-1]:
+                prefix *= values[variable]
+        known[term] = np.multiply(prefix, values[term[-1]], out=row)
     return table
+
+
+def in_blocks(monomials: Sequence[Monomial], values: Array) -> Iterator[tuple[slice, Array]]:
+    """`evaluate` on one run of points after another, in a few megabytes at a time."""
+    step = max(768, 2**19 // len(monomials))
+    for start in range(0, values.shape[1], step):
+        rows = slice(start, start + step)
+        yield rows, evaluate(monomials, values[:, rows])
 
 
 def promising_terms(

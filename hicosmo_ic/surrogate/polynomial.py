@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from ..arrays import Array, evenly
 from ..errors import UnsupportedError
-from .monomials import Monomial, Variables, complete, evaluate, promising_terms
+from .least_squares import LeastSquares
+from .monomials import Monomial, Variables, complete, in_blocks, promising_terms
 from .sample import held_out
 
 _MAX_EXTRA_TERMS = 320
@@ -46,12 +46,8 @@ class Polynomial:
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
         """The value at ``points``, and its uncertainty, which soars where the data end."""
-        step = max(1024, 2**19 // len(self.monomials))
-        sums = np.empty((len(self.coefficients), len(points)))
         with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, len(points), step):
-                terms = evaluate(self.monomials, self.variables(points[start : start + step]))
-                sums[:, start : start + step] = self.coefficients @ terms
+            sums = _sums(self.monomials, self.coefficients, self.variables(points))
             depth, spread = _depth_and_spread(sums, self.link)
         return self.peak - depth, self.misfit * spread
 
@@ -63,88 +59,38 @@ class Polynomial:
         return float(values[0]), values[1 : size + 1], upper + upper.T
 
 
+def _sums(monomials: list[Monomial], coefficients: Array, values: Array) -> Array:
+    sums = np.empty((len(coefficients), values.shape[1]))
+    for rows, terms in in_blocks(monomials, values):
+        sums[:, rows] = coefficients @ terms
+    return sums
+
+
+def _stretch(value: Array, link: float) -> Array:
+    return np.maximum(1 + link * value, 1e-9)
+
+
 def _depth_and_spread(sums: Array, link: float) -> tuple[Array, Array]:
     spread = np.sqrt(np.mean(sums[1:] ** 2, axis=0))
     if not link:
         return sums[0], spread
-    stretch = np.maximum(1 + link * sums[0], 1e-9)
+    stretch = _stretch(sums[0], link)
     return np.log(stretch) / link, spread / stretch
 
 
-class _LeastSquares:
-    """Rows, terms and their factorised normal equations, for one value of λ."""
-
-    def __init__(
-        self, variables: Array, depth: Array, monomials: list[Monomial], link: float
-    ) -> None:
-        self.variables, self.depth, self.monomials, self.link = variables, depth, monomials, link
-        # With these weights, least squares in P is least squares in y.
-        self.row_weights = np.exp(-link * depth)
-        self.terms = evaluate(monomials, variables)
-        if link:
-            self.terms *= self.row_weights
-        gram = self.terms @ self.terms.T
-        gram[np.diag_indices_from(gram)] *= 1 + 1e-12
-        try:
-            self.factor = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
-        except np.linalg.LinAlgError:
-            raise UnsupportedError(
-                "the samples take too few distinct values to be fitted"
-            ) from None
-
-    def target(self, link: float) -> Array:
-        linked = np.expm1(np.minimum(link * self.depth, 200)) / link if link else self.depth
-        return linked * self.row_weights
-
-    def solve(self, links: list[float]) -> Array:
-        """Coefficients ``(links, terms)``."""
-        targets = np.array([self.target(link) for link in links])
-        return cho_solve((self.factor, True), self.terms @ targets.T, check_finite=False).T
-
-    def probes(self) -> Array:
-        noise = np.random.default_rng(0).standard_normal((len(self.monomials), _PROBES))
-        return solve_triangular(self.factor, noise, lower=True, trans="T", check_finite=False).T
-
-    def residuals(self) -> Array:
-        return self.target(self.link) - self.solve([self.link])[0] @ self.terms
-
-    def add_best(self, candidates: list[Monomial], room: int, good_enough: float) -> list[Monomial]:
-        """Forward selection: take the candidate that explains most, for as long as that is much."""
-        terms = evaluate(candidates, self.variables) * self.row_weights
-        overlap = solve_triangular(
-            self.factor, self.terms @ terms.T, lower=True, check_finite=False
-        )
-        gram = terms @ terms.T
-        floor, gram = 1e-9 * np.diag(gram), gram - overlap.T @ overlap
-        residuals = self.residuals()
-        left, pull, norms = float(residuals @ residuals), terms @ residuals, np.diag(gram).copy()
-        chosen: list[int] = []
-        columns = np.zeros((min(room, len(candidates)), len(candidates)))
-        while len(chosen) < len(columns) and left > len(residuals) * good_enough**2:
-            gains = np.where(norms > floor, pull**2 / np.maximum(norms, floor), 0.0)
-            best = int(np.argmax(gains))
-            if not gains[best] > 20 * left / len(residuals):
-                break
-            done = columns[: len(chosen)]
-            column = (gram[best] - done[:, best] @ done) / np.sqrt(norms[best])
-            pull -= column * pull[best] / np.sqrt(norms[best])
-            columns[len(chosen)], left = column, left - gains[best]
-            norms -= column**2
-            chosen.append(best)
-        added = [candidates[i] for i in chosen]
-        corner = np.tril(columns[: len(chosen), chosen].T)
-        zeros = np.zeros((len(self.factor), len(chosen)))
-        self.factor = np.block([[self.factor, zeros], [overlap[:, chosen].T, corner]])
-        self.monomials = self.monomials + added
-        self.terms = np.concatenate([self.terms, terms[chosen]])
-        return added
-
-
 class PolynomialFit:
-    """A fit in progress: a quadratic at first, which can `grow` until it meets ``tolerance``."""
+    """A fit in progress: a quadratic at first, which can `grow` until it meets ``tolerance``.
+
+    ``like`` is an earlier fit of a similar function, whose terms are tried first.
+    """
 
     def __init__(
-        self, points: Array, values: Array, tolerance: float, heavy_tails: bool = True
+        self,
+        points: Array,
+        values: Array,
+        tolerance: float,
+        heavy_tails: bool = True,
+        like: Polynomial | None = None,
     ) -> None:
         size, dimension = points.shape
         if size < rows_needed(dimension):
@@ -152,19 +98,13 @@ class PolynomialFit:
                 f"the chain is too short: {size} distinct samples are left to fit {dimension} "
                 f"parameters, and {rows_needed(dimension)} are needed"
             )
-        self._variables, self._tolerance, self._peak = (
-            Variables(points),
-            tolerance,
-            float(values.max()),
-        )
-        self._table, self._depth, self._check = (
-            self._variables(points),
-            self._peak - values,
-            held_out(size),
-        )
-        monomials = complete(range(dimension), range(3))
-        self._check_terms = evaluate(monomials, self._table.compress(self._check, axis=1))
-        self._system = self._training(monomials, 0.0)
+        self._tolerance, self._like, self._peak = tolerance, like, float(values.max())
+        self._variables = like.variables if like else Variables(points)
+        # The rows that judge the fit come last.
+        check = held_out(size)
+        order, self._training_rows = np.argsort(check, kind="stable"), size - int(check.sum())
+        self._table, self._depth = self._variables(points[order]), self._peak - values[order]
+        self._system = self._quadratic_system(0.0)
         #: The quadratic with λ = 0, and the one with the best λ.
         self.gaussian = self.quadratic = self._polynomial()
         if heavy_tails and self.gaussian.misfit > tolerance:
@@ -172,84 +112,88 @@ class PolynomialFit:
 
     def grow(self) -> Polynomial:
         """The best polynomial found by adding terms in rounds, refitted to all the rows."""
-        system, best, degree, failures = self._system, self.quadratic, 2, 0
-        dimension, start = self._variables.dimension, len(system.monomials)
-        limit = start + min(_MAX_EXTRA_TERMS, (len(system.depth) - start) // 6)
-        rows = evenly(len(system.depth), 3000)
-        for _ in range(_MAX_ROUNDS):
+        system, failures = self._system, 0
+        best = latest = self.quadratic
+        start = len(system.monomials)
+        limit = start + min(_MAX_EXTRA_TERMS, (system.rows - start) // 6)
+        for number in range(3 if self._like else _MAX_ROUNDS):
             if best.misfit <= self._tolerance or failures == 2 or len(system.monomials) >= limit:
                 break
-            candidates = promising_terms(
-                system.variables[:, rows],
-                dimension,
-                system.monomials[start:],
-                system.residuals()[rows],
-                system.row_weights[rows],
-            )
-            if comb(dimension + degree + 2, dimension) <= 330:
-                candidates += complete(range(dimension), (degree + 1, degree + 2))
-                degree += 2
-            present = set(system.monomials)
+            residuals, present = system.residuals(latest.coefficients[0]), set(system.monomials)
+            candidates = dict.fromkeys(self._candidates(number, residuals))
             fresh = [
-                t for t in dict.fromkeys(candidates) if t not in present and len(t) <= _MAX_DEGREE
+                term for term in candidates if term not in present and len(term) <= _MAX_DEGREE
             ]
-            added = fresh and system.add_best(fresh, limit - len(present), 0.3 * self._tolerance)
-            if not added:
+            room = limit - len(present)
+            if not (fresh and system.add_best(fresh, residuals, room, 0.3 * self._tolerance)):
                 break
-            more = evaluate(added, self._table.compress(self._check, axis=1))
-            self._check_terms = np.concatenate([self._check_terms, more])
-            trial = self._polynomial()
-            failures = 0 if trial.misfit < 0.85 * best.misfit else failures + 1
-            best = trial if trial.misfit < 0.97 * best.misfit else best
+            latest = self._polynomial()
+            failures = 0 if latest.misfit < 0.85 * best.misfit else failures + 1
+            best = latest if latest.misfit < 0.97 * best.misfit else best
         if best.misfit < 0.01 * self._tolerance:
             return best
-        whole = _LeastSquares(self._table, self._depth, best.monomials, best.link)
-        return replace(
-            best, coefficients=np.concatenate([whole.solve([best.link]), whole.probes()])
-        )
+        system.use_all_rows(len(best.monomials))
+        return replace(best, coefficients=self._coefficients())
 
-    def _training(self, monomials: list[Monomial], link: float) -> _LeastSquares:
-        train = ~self._check
-        return _LeastSquares(
-            self._table.compress(train, axis=1), self._depth[train], monomials, link
-        )
+    def _candidates(self, number: int, residuals: Array) -> list[Monomial]:
+        """The terms to try in round ``number``: in few dimensions, all of the next two degrees too."""
+        system, dimension = self._system, self._variables.dimension
+        start = len(self.quadratic.monomials)
+        if self._like and number == 0 and len(self._like.monomials) > start:
+            return self._like.monomials
+        rows = evenly(system.rows, 2000)
+        grown, weights = system.monomials[start:], system.row_weights[rows]
+        terms = promising_terms(self._table[:, rows], dimension, grown, residuals[rows], weights)
+        degree = 2 * number + 4
+        if comb(dimension + degree, dimension) <= 330:
+            terms += complete(range(dimension), (degree - 1, degree))
+        return terms
 
-    def _misfit(self, sums: Array, link: float) -> float:
-        depth, spread = _depth_and_spread(sums, link)
+    def _quadratic_system(self, link: float) -> LeastSquares:
+        monomials = complete(range(self._variables.dimension), range(3))
+        return LeastSquares(self._table, self._depth, self._training_rows, monomials, link)
+
+    def _coefficients(self) -> Array:
+        system = self._system
+        return np.concatenate([system.solve([system.link]), system.coefficient_noise(_PROBES)])
+
+    def _on_check_rows(self, coefficients: Array) -> Array:
+        return _sums(self._system.monomials, coefficients, self._table[:, self._training_rows :])
+
+    def _misfit(self, depth: Array, spread: Array | float = 0.0) -> float:
         # An extrapolation is excused as far as the fit knows it to be one.
-        errors = (depth - self._depth[self._check]) / np.sqrt(
-            1 + spread**2 / (1 + np.median(spread) ** 2)
-        )
+        excuse = np.sqrt(1 + spread**2 / (1 + np.median(spread) ** 2))
+        errors = (depth - self._depth[self._training_rows :]) / excuse
         return float(np.sqrt(np.mean(np.arcsinh(errors) ** 2)))
 
     def _polynomial(self) -> Polynomial:
-        system = self._system
-        coefficients = np.concatenate([system.solve([system.link]), system.probes()])
-        misfit = self._misfit(coefficients @ self._check_terms, system.link)
-        return Polynomial(
-            self._variables, system.monomials, coefficients, self._peak, system.link, misfit
+        monomials, link, coefficients = (
+            self._system.monomials,
+            self._system.link,
+            self._coefficients(),
         )
+        misfit = self._misfit(*_depth_and_spread(self._on_check_rows(coefficients), link))
+        return Polynomial(self._variables, monomials, coefficients, self._peak, link, misfit)
 
     def _best_link(
-        self, system: _LeastSquares, centre: float, reach: float, rounds: int
+        self, system: LeastSquares, centre: float, reach: float, rounds: int
     ) -> tuple[float, float]:
-        spreads = np.zeros((1, self._check_terms.shape[1]))
         for _ in range(rounds):
             links = (centre * reach ** np.linspace(-1, 1, 9)).tolist()
-            values = system.solve(links) @ self._check_terms
-            misfits = [
-                self._misfit(np.vstack([v, spreads]), link)
-                for v, link in zip(values, links, strict=True)
-            ]
+            values = zip(self._on_check_rows(system.solve(links)), links, strict=True)
+            misfits = [self._misfit(np.log(_stretch(value, link)) / link) for value, link in values]
             centre, reach = links[int(np.argmin(misfits))], reach**0.25
         return centre, min(misfits)
 
     def _choose_link(self) -> None:
-        monomials = self._system.monomials
         link, misfit = self._best_link(self._system, 0.07, 14.0, 1)
         if misfit > 0.9 * self.gaussian.misfit and link < 0.02:
-            return
-        link, misfit = self._best_link(self._training(monomials, link), link, 5.0, 4)
+            # Far outliers can spoil that first look, but they also widen the spread of the values.
+            dimension = self._variables.dimension
+            if self._depth.var() < 0.5 + 0.8 * dimension:
+                return
+            link = 2 / (dimension + 4)
+        link, misfit = self._best_link(self._quadratic_system(link), link, 5.0, 4)
         if misfit < 0.5 * self.gaussian.misfit:
-            self._system = self._training(monomials, link)
+            self._system = self._quadratic_system(link)
             self.quadratic = self._polynomial()

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, evenly, log_sum_exp, resample
 from .boxed import BoxedGaussian
 from .mixture import Mixture, fit_mixture
-from .polynomial import Polynomial, PolynomialFit
+from .polynomial import Polynomial
 from .sample import held_out
 
 Proposal = Mixture | BoxedGaussian
@@ -40,7 +40,7 @@ def fit_proposal(
     log_density: Array,
     lower: Array,
     upper: Array,
-    fit: PolynomialFit | None,
+    quadratic: Polynomial | None,
     max_components: int = 12,
 ) -> Proposal:
     """The best of a regressed Gaussian and of mixtures fitted to equally weighted ``points``.
@@ -63,7 +63,7 @@ def fit_proposal(
             best, best_score, best_spread = proposal, score, float(np.std(ratio))
         return gained
 
-    for proposal in _regressed(fit, lower, upper):
+    for proposal in _regressed(quadratic, lower, upper):
         consider(proposal)
     for dof in (30.0, 5.0):
         consider(fit_mixture(train, 1, dof))
@@ -94,8 +94,8 @@ def cover_tails(proposal: Proposal, points: Array, log_density: Array) -> Propos
     return proposal
 
 
-def _regressed(fit: PolynomialFit | None, lower: Array, upper: Array) -> Iterator[Proposal]:
-    if fit is not None:
-        widen = 1 + min(0.3, 2 * fit.quadratic.misfit) / np.sqrt(len(lower))
+def _regressed(quadratic: Polynomial | None, lower: Array, upper: Array) -> Iterator[Proposal]:
+    if quadratic is not None:
+        widen = 1 + min(0.3, 2 * quadratic.misfit) / np.sqrt(len(lower))
         with suppress(np.linalg.LinAlgError):
-            yield from_quadratic(fit.quadratic, lower, upper, widen)
+            yield from_quadratic(quadratic, lower, upper, widen)

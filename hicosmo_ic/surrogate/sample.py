@@ -9,7 +9,8 @@ from ..chain import Chain
 from ..diagnostics import Timeline
 from ..priors import bounds
 
-_MAX_ROWS = 100_000
+#: Longer chains are thinned to this many values, within limits on the number of rows.
+_MAX_VALUES = 600_000
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ class PosteriorSample:
         """Draw on a chain that has ln L. Without a ln π, the prior is taken as flat."""
         assert chain.log_likelihood is not None
         rng = np.random.default_rng(0)
-        if len(chain) > _MAX_ROWS:
-            drawn = resample(chain.weights, _MAX_ROWS, rng.random(_MAX_ROWS))
+        limit = int(np.clip(_MAX_VALUES // len(chain.names), 24_000, 100_000))
+        if len(chain) > limit:
+            drawn = resample(chain.weights, limit, rng.random(limit))
             rows, counts = np.unique(drawn, return_counts=True)
             weights = counts.astype(float)
         else:

@@ -10,6 +10,9 @@ from .mixture import Mixture, fit_mixture
 from .polynomial import Polynomial, PolynomialFit, rows_needed, rows_wanted
 from .sample import held_out
 
+#: In more dimensions, regions hold too few rows each to be worth their cost.
+_PATCHED_UP_TO = 12
+
 
 @dataclass(frozen=True)
 class Surface:
@@ -55,7 +58,7 @@ def fit_surface(points: Array, values: Array, tolerance: float) -> tuple[Polynom
         )
         if modes and modes.misfit < 0.7 * best.misfit:
             best = modes
-        if best.misfit > 3 * tolerance and count != 3 and dimension <= 4 * count + 8:
+        if best.misfit > 3 * tolerance and count != 3 and dimension <= _PATCHED_UP_TO:
             patches = _patchwork(regions, points, values, tolerance, whole)
             best = patches if patches.misfit < 0.7 * best.misfit else best
     return fit, best

@@ -18,6 +18,11 @@ def log_sum_exp(values: Array, axis: int | None = None) -> Any:
         return np.log(np.sum(np.exp(values - peak), axis=axis)) + np.squeeze(peak, axis=axis)
 
 
+def dot(first: Array, second: Array) -> float:
+    """Σ first × second, rounded the same way however many threads BLAS has."""
+    return float(np.einsum("i,i->", first, second))
+
+
 def weighted_moments(points: Array, weights: Array) -> tuple[Array, Array]:
     """Mean ``(d,)`` and covariance ``(d, d)`` of weighted points ``(n, d)``."""
     share = weights / weights.sum()

@@ -20,3 +20,22 @@ def real_chains():
     return {
         entry["folder"]: entry | {"path": f"{REAL_CHAINS}/{entry['path']}"} for entry in entries
     }
+
+
+@pytest.fixture(scope="session")
+def desi_chains(tmp_path_factory):
+    """Paths of LCDM, wCDM and CPL fitted to DESI DR2 and Union3 with DESI's priors."""
+    from hicosmo_ic.cli.standard_fits import StandardFit
+
+    folder = tmp_path_factory.mktemp("desi")
+    fits = {m: StandardFit(m, ["desi_dr2", "union3"], m.lower()) for m in ("LCDM", "wCDM", "CPL")}
+    return {
+        model: fit.sampler(seed=1, output_dir=folder).run(20_000, 4).source
+        for model, fit in fits.items()
+    }
+
+
+@pytest.fixture
+def in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -159,7 +159,7 @@ def find_peak(sample: PosteriorSample, values: Array, region: Region) -> Peak:
 def _local_peak(points: Array, values: Array, region: Region) -> Peak:
     fitted = PolynomialFit(region.shear(points), values, _TOLERANCE, like=region.like).grow()
     whitening = Whitening(points, np.ones(len(points)))
-    reach = 1.5 * np.linalg.norm(whitening(points), axis=1).max()
+    reach = 2.5 * np.linalg.norm(whitening(points), axis=1).max()
 
     def polynomial(trial: Array) -> tuple[Array, Array]:
         return fitted(region.shear(trial))

@@ -33,6 +33,8 @@ def run(arguments: Namespace, pool: Pool | None) -> int:
         if all(fit.skips(name) for fit in fits):
             raise HicosmoError(f"--prior {name}: none of {', '.join(models)} has that parameter")
     reference = arguments.reference and find_model(arguments.reference).__name__
+    if reference and reference not in models:
+        raise HicosmoError(f"the reference {reference} is not among the models")
     chains = dict(zip(models, run_fits(fits, arguments, pool), strict=True))
     table = compare(chains, reference)
     if arguments.style == "text":

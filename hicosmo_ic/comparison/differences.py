@@ -2,10 +2,10 @@
 
 import math
 import sys
-from collections.abc import Collection
 from typing import Any
 
 from .. import formulas
+from .conventions import Footing, footing
 from .same_data import Row
 from .scales import AIC_SCALE, BAYES_SCALE, BIC_SCALE
 
@@ -17,18 +17,10 @@ DIFFERENCE_KEYS = (
 )
 
 
-def differences(
-    model: Row, reference: Row, marginalized: Collection[str], notes: list[str]
-) -> dict[str, Any]:
-    """The differences that can be known. Why the others cannot is added to ``notes``.
-
-    ``marginalized`` names what any chain of the comparison integrated out analytically.
-    """
+def differences(model: Row, reference: Row, notes: list[str]) -> dict[str, Any]:
+    """The differences that can be known. Why the others cannot is added to ``notes``."""
     values: dict[str, Any] = dict.fromkeys(DIFFERENCE_KEYS)
     name, base = model["name"], reference["name"]
-    # What one chain marginalises and another samples is a parameter of both models.
-    hidden = model["num_marginalized"] - reference["num_marginalized"]
-    values["delta_num_params"] = extra = model["num_params"] - reference["num_params"] + hidden
     if (model["normalization_constant"] is None) != (reference["normalization_constant"] is None):
         lacking = name if model["normalization_constant"] is None else base
         notes.append(
@@ -36,11 +28,15 @@ def differences(
             "ln L; pass normalization_constant (0 if it stores a plain χ²)."
         )
         return values
+    shift = footing(model, reference, notes)
+    # What one chain marginalises and another samples is a parameter of both models.
+    extra = model["num_params"] - reference["num_params"] + shift.hidden
+    values["delta_num_params"] = extra
     if model["chi2_min"] is not None and reference["chi2_min"] is not None:
-        values |= _fit_differences(model, reference, extra, hidden)
+        values |= _fit_differences(model, reference, extra, shift.hidden)
         if model is not reference:
             values["sigma"] = _sigma(model, reference, values, notes)
-    values |= _bayes_factor(model, reference, marginalized, hidden, notes)
+    values |= _bayes_factor(model, reference, shift, notes)
     if model is reference:
         return values | {
             key: None if values[key] is None else 0.0 for key in values if key.endswith("_error")
@@ -100,15 +96,13 @@ def _sigma(model: Row, reference: Row, values: dict[str, Any], notes: list[str])
     return formulas.significance(max(gain, 0.0), abs(extra))
 
 
-def _bayes_factor(
-    model: Row, reference: Row, marginalized: Collection[str], hidden: int, notes: list[str]
-) -> dict[str, Any]:
+def _bayes_factor(model: Row, reference: Row, shift: Footing, notes: list[str]) -> dict[str, Any]:
     pair = model, reference
     logs = [
         row["relative_log_evidence" if row["unnormalized_priors"] else "log_evidence"]
         for row in pair
     ]
-    if None in logs:
+    if None in logs or shift.log_evidence is None:
         return {}
     if sorted(model["unnormalized_priors"]) != sorted(reference["unnormalized_priors"]):
         notes.append(
@@ -116,32 +110,14 @@ def _bayes_factor(
             "unnormalised prior terms."
         )
         return {}
-    log_b = logs[0] - logs[1]
-    for name in marginalized:
-        widths = [row["prior_widths"].get(name) for row in pair]
-        if None not in widths:
-            # The range assumed in marginalising is arbitrary, so both get the same one.
-            log_b += math.log(widths[0] / widths[1])
-        elif (
-            all(name in row["priors"] for row in pair)
-            and model["priors"][name] != reference["priors"][name]
-        ):
-            notes.append(
-                f"ln B of {model['name']} includes the effect of different priors on {name}."
-            )
+    log_b, largest = logs[0] - logs[1] + shift.log_evidence, sys.float_info.max
     values = {
         "log_bayes_factor": log_b,
         "log_bayes_factor_error": _joint_error(model, reference, "log_evidence_error"),
-        "bayes_factor": math.exp(log_b)
-        if log_b < math.log(sys.float_info.max)
-        else sys.float_info.max,
+        "bayes_factor": math.exp(log_b) if log_b < math.log(largest) else largest,
     }
-    if all(row["log_likelihood_mean"] is not None for row in pair):
-        means = [
-            row["log_likelihood_mean"] - (row["normalization_constant"] or 0.0) for row in pair
-        ]
-        gain = means[0] - means[1] - hidden / 2
-        if not marginalized:
-            gain = model["log_likelihood_mean"] - reference["log_likelihood_mean"]
+    means = [row["log_likelihood_mean"] for row in pair]
+    if None not in means:
+        gain = means[0] - means[1] + shift.log_likelihood
         values |= {"fit_gain": gain, "occam_penalty": gain - log_b}
     return values

@@ -64,7 +64,7 @@ def compare(
 
     notes = _check_data(rows, allow_different_data)
     marginalized = sorted({name for row in rows.values() for name in row["marginalized"]})
-    deltas = {name: differences(row, rows[base], marginalized, notes) for name, row in rows.items()}
+    deltas = {name: differences(row, rows[base], notes) for name, row in rows.items()}
     for key, source, factor in (
         ("model_probability", "log_bayes_factor", 1),
         ("akaike_weight", "delta_aic", -0.5),

@@ -23,7 +23,7 @@ def data_mismatch(first: Row, second: Row) -> tuple[str | None, bool]:
         return None if prints[0] == prints[1] else described, True
     if not all(names):
         return None, False
-    if all(_is_ours(row) for row in rows):
+    if all(is_ours(row) for row in rows):
         # A class name says little, but the constant follows the covariance.
         constants = [row["normalization_constant"] for row in rows]
         comparable = None not in constants and not any(row["marginalized"] for row in rows)
@@ -41,9 +41,9 @@ def data_mismatch(first: Row, second: Row) -> tuple[str | None, bool]:
 def fingerprints(row: Row) -> list[str] | None:
     """Digests of the measurements, if every likelihood of the fit gave one."""
     prints = [data["fingerprint"] for data in row["datasets"]]
-    return sorted(prints) if _is_ours(row) and all(prints) else None
+    return sorted(prints) if is_ours(row) and all(prints) else None
 
 
-def _is_ours(row: Row) -> bool:
+def is_ours(row: Row) -> bool:
     """Whether our likelihoods described the data: other samplers never record each one's size."""
     return bool(row["datasets"]) and all(data["num_data"] is not None for data in row["datasets"])

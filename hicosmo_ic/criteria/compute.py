@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from .. import formulas
+from ..arrays import dot
 from ..chain import BestFit, Chain, Evidence
 from ..diagnostics import Timeline
 from ..diagnostics.burn_in import BurnIn, remove_burn_in
@@ -168,9 +169,8 @@ def _averages(chain: Chain, best: BestFit) -> dict[str, Any]:
         "log_likelihood_mean": best.log_likelihood - mean / 2,
         "log_likelihood_mean_error": error / 2,
         "effective_num_params": mean,
-        "model_dimensionality": float(
-            chain.weights @ (excess - mean) ** 2 / chain.weights.sum() / 2
-        ),
+        "model_dimensionality": dot(chain.weights, (excess - mean) ** 2)
+        / float(2 * chain.weights.sum()),
         "dic": chi2_min + 2 * mean,
         "dic_error": float(np.hypot(2 * error, best.chi2_error or 0.0)),
     }

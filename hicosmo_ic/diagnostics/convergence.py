@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, dot
 from ..chain import Chain
 from .timeline import Timeline, long_run_variance
 
@@ -41,13 +41,13 @@ def convergence(chain: Chain) -> Convergence:
     ).T
     ess, r_hat = float(sizes.min()), None if chain.nested else float(r_hats.max())
     objection = None
-    if r_hat is not None and r_hat > MAX_R_HAT:
+    if r_hat is not None and r_hat > MAX_R_HAT and len(chain) > 2 * MIN_ESS:
         objection = (
             f"the chain has not converged (R-hat {r_hat:.2f} for {chain.names[np.argmax(r_hats)]}): "
             "its parts disagree, as when it still drifts or chains sit in different modes"
         )
-    elif ess < MIN_ESS:
-        objection = f"the chain is too short ({ess:.0f} effective samples; {MIN_ESS} are needed)"
+    elif ess < MIN_ESS or len(chain) <= 2 * MIN_ESS:
+        objection = f"the chain is too short ({len(chain)} rows, worth {ess:.0f} independent ones)"
     elif chain.walkers > 1 and timeline.step.max() >= _MIN_WALKER_STEPS:
         apart = walker_r_hats.max() > _MAX_WALKER_R_HAT
         if chain.log_likelihood is not None and not apart:
@@ -68,11 +68,11 @@ def _diagnose(
 ) -> tuple[float, float, float]:
     """One column's effective size, and its R-hat across chains and across walkers."""
     total = block_weights.sum()
-    centred = column - chain.weights @ column / total
+    centred = column - dot(chain.weights, column) / total
     terms = chain.weights * centred
     squares = np.multiply(terms, centred, out=centred)
     if chain.nested:
-        noise, r_hats = float(terms @ terms), [1.0, 1.0]
+        noise, r_hats = dot(terms, terms), [1.0, 1.0]
     else:
         tables = block_weights, timeline.block_sums(terms), timeline.block_sums(squares)
         noise, r_hats = (

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, dot
 from ..chain import Chain
 
 #: Long chains are summed in blocks of steps, so that no more cells than this are transformed.
@@ -68,14 +68,12 @@ class Timeline:
 
     def variance_of_sum(self, terms: Array) -> float:
         """The sampling variance of Σ ``terms``, which must be centred on their overall mean."""
-        return (
-            float(terms @ terms) if self.independent else long_run_variance(self.block_sums(terms))
-        )
+        return dot(terms, terms) if self.independent else long_run_variance(self.block_sums(terms))
 
     def mean_and_error(self, values: Array, weights: Array) -> tuple[float, float]:
         """The weighted mean of ``values`` and its standard error."""
         total = weights.sum()
-        mean = float(weights @ values / total)
+        mean = dot(weights, values) / float(total)
         return mean, float(np.sqrt(self.variance_of_sum(weights * (values - mean))) / total)
 
 
@@ -83,7 +81,7 @@ def long_run_variance(series: Array) -> float:
     """The variance of the sum of ``series`` ``(streams, time)``, by Geyer's monotone sequence.
 
     The streams are not centred one by one, so any disagreement between them stays in the
-    autocovariance at every lag and counts in full.
+    autocovariance at every lag.
     """
     length = series.shape[1]
     padded = 2 ** int(np.ceil(np.log2(2 * length)))
@@ -91,4 +89,11 @@ def long_run_variance(series: Array) -> float:
     power = (spectrum.real**2 + spectrum.imag**2).sum(axis=0)
     lagged = np.fft.irfft(power, padded)[: length + length % 2]
     pairs = np.maximum(np.minimum.accumulate(lagged[0::2] + lagged[1::2]), 0.0)
-    return float(max(2 * pairs.sum() - lagged[0], 0.25 * lagged[0], 0.0))
+    # The spread of the streams' totals is a second estimate, too noisy to count unless it is large.
+    others = len(series) - 1
+    between = (
+        np.sum(series.sum(axis=1) ** 2) / (1 + 5 / np.sqrt(others)) * (1 + 1 / others)
+        if others
+        else 0
+    )
+    return float(max(2 * pairs.sum() - lagged[0], between, 0.25 * lagged[0], 0.0))

@@ -136,7 +136,8 @@ def _without_impossible_rows(chain: Chain, possible: Array) -> Chain:
 
 
 def _whole_steps(chain: Chain) -> Chain:
-    if chain.walkers == 1:
+    # Our own sampler ends on the number of samples asked for, even in the middle of a step.
+    if chain.walkers == 1 or "num_samples" in chain.metadata:
         return chain
     keep = np.ones(len(chain), bool)
     for rows in chain.chain_slices():

@@ -135,7 +135,9 @@ class Engine:
             quadratic = PolynomialFit(points[distinct], values[distinct], 0.3).quadratic
         try:
             box = space.lower, space.upper
-            proposal = fit_proposal(points[:count], values[:count], *box, quadratic, 2 if tempering else 4)
+            proposal = fit_proposal(
+                points[:count], values[:count], *box, quadratic, 2 if tempering else 4
+            )
             return proposal if tempering else cover_tails(proposal, points, values)
         except (UnsupportedError, np.linalg.LinAlgError):
             return None
@@ -192,7 +194,8 @@ class Engine:
             walkers, stuck = self._rescue(walkers, self._levels(walkers), state.step)
         walkers = walkers[: self._count]
         training = self._by_walker((walkers,) if stuck > self._count // 2 else state.history)
-        return self._new_round(state, training, walkers=walkers, phase=SETTLING, round_length=10)
+        state = replace(state, walkers=walkers, stuck_walkers=stuck)
+        return self._new_round(state, training, phase=SETTLING, round_length=10)
 
     def _levels(self, table: Array) -> Array:
         return self._space.log_prior(table[:, :-1]) + table[:, -1]

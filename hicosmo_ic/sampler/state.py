@@ -42,11 +42,18 @@ class RunState:
     def to_arrays(self) -> dict[str, Array]:
         values = {item.name: getattr(self, item.name) for item in fields(self)}
         arrays = {
-            key: np.asarray(values.pop(key), float) for key in ("walkers", "history", "training", "scouts")
+            key: np.asarray(values.pop(key), float)
+            for key in ("walkers", "history", "training", "scouts")
         }
         return arrays | {"counters": np.frombuffer(json.dumps(values).encode(), "u1")}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "RunState":
         counters = json.loads(arrays["counters"].tobytes())
-        return cls(arrays["walkers"], tuple(arrays["history"]), arrays["training"], arrays["scouts"], **counters)
+        return cls(
+            arrays["walkers"],
+            tuple(arrays["history"]),
+            arrays["training"],
+            arrays["scouts"],
+            **counters,
+        )

@@ -136,7 +136,10 @@ class LearnedDensity:
         with np.errstate(over="ignore", invalid="ignore"):
             # φ fades where the regression is unsure, and where it rises far above the proposal:
             # too little φ only costs precision, whereas too much would bias the result unseen.
-            careful, bold = value - self._caution * uncertainty**2, value - self._caution / 5 * uncertainty**2
+            careful, bold = (
+                value - self._caution * uncertainty**2,
+                value - self._caution / 5 * uncertainty**2,
+            )
             careful -= 2 * np.maximum(value - proposed - self._ceiling, 0)
             bold = np.minimum(bold, proposed + self._ceiling)
         table[:, inside] = np.nan_to_num([careful, bold, proposed], nan=-np.inf, neginf=-np.inf)

@@ -20,7 +20,9 @@ def pulls(names, runs):
             for arrays in known.chains(steps, SEED, runs, chains):
                 result = information_criteria(arrays, priors=known.prior_dict)
                 keys = ("log_evidence", "chi2_min")
-                values, errors = (np.array([result[key + end] for key in keys], float) for end in ("", "_error"))
+                values, errors = (
+                    np.array([result[key + end] for key in keys], float) for end in ("", "_error")
+                )
                 found.append(np.abs(values - [known.log_evidence, known.chi2_min]) / errors)
     return np.array(found)
 

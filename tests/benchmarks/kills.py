@@ -22,13 +22,17 @@ def sample(folder, calls=None, **options):
             calls.value += 1
         return -0.5 * (a**2 + (b - a**2 / 2) ** 2)
 
-    return MCMC(PARAMS, log_likelihood, "run", seed=7, output_dir=folder, checkpoint_seconds=0).run(1500, 2, **options)
+    return MCMC(PARAMS, log_likelihood, "run", seed=7, output_dir=folder, checkpoint_seconds=0).run(
+        1500, 2, **options
+    )
 
 
 def kill_runs(count, seed=0):
     """Counts of what went wrong in `count` killed runs, and the most steps that one lost."""
     context, rng = multiprocessing.get_context("fork"), np.random.default_rng(seed)
-    faults = dict.fromkeys(("unreadable files", "earlier chains lost", "resumed runs that differ"), 0)
+    faults = dict.fromkeys(
+        ("unreadable files", "earlier chains lost", "resumed runs that differ"), 0
+    )
     worst = 0.0
     with tempfile.TemporaryDirectory() as top:
         sample(top)
@@ -57,7 +61,10 @@ def kill_runs(count, seed=0):
             if arrays and (state := RunState.from_arrays(arrays)).phase != "done":
                 worst = max(worst, (calls.value - 1 - state.calls) / len(state.walkers))
             resumed = sample(folder, resume=True)
-            same = np.array_equal(resumed.samples, whole.samples) and resumed.evidence == whole.evidence
+            same = (
+                np.array_equal(resumed.samples, whole.samples)
+                and resumed.evidence == whole.evidence
+            )
             faults["resumed runs that differ"] += not same
     return faults, worst
 

@@ -54,8 +54,12 @@ def cosmofit_rate(datasets, params, steps):
     bounds = {name: spec[1:] for name, spec in ranges.items()}
     with contextlib.redirect_stdout(io.StringIO()):
         options = {"desi": {"version": "desi2025"}} if "desi" in datasets else None
-        fitter = cosmofit.Fitter(cosmofit.CPL, datasets, list(ranges), initial, bounds=bounds, dataset_kwargs=options)
-        elapsed, sampler = timed(lambda: fitter.run_mcmc(nsteps=steps, burnin=steps // 6, progress=False))
+        fitter = cosmofit.Fitter(
+            cosmofit.CPL, datasets, list(ranges), initial, bounds=bounds, dataset_kwargs=options
+        )
+        elapsed, sampler = timed(
+            lambda: fitter.run_mcmc(nsteps=steps, burnin=steps // 6, progress=False)
+        )
     return ensemble_ess(sampler.get_chain(discard=steps // 6)) / elapsed
 
 
@@ -63,11 +67,18 @@ def against_cosmofit(what, params, likelihood, constraint, samples, datasets, qu
     rates = []
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(5):
-            sampler = MCMC(params, likelihood, "run", seed=seed, constraint=constraint, output_dir=folder)
+            sampler = MCMC(
+                params, likelihood, "run", seed=seed, constraint=constraint, output_dir=folder
+            )
             elapsed, chain = timed(lambda: sampler.run(samples, 4))  # noqa: B023
             rates.append(chain.metadata["ess"] / elapsed)
     ours, peer = np.median(rates), cosmofit_rate(datasets, params, 600 if quick else 6000)
-    return f"effective samples per second, {what}", f"{ours:.0f}", f"CosmoFit {peer:.1f}", f"{ours / peer:.0f}×"
+    return (
+        f"effective samples per second, {what}",
+        f"{ours:.0f}",
+        f"CosmoFit {peer:.1f}",
+        f"{ours / peer:.0f}×",
+    )
 
 
 def against_emcee(name, known, quick):
@@ -75,7 +86,10 @@ def against_emcee(name, known, quick):
     rates = []
     for seed in range(3):
         found = MCMC(known.prior_dict, likelihood, seed=seed).run(5000, 4).metadata
-        rates.append(found["ess"] / sum(found[f"{key}_calls"] for key in ("warm_up", "sampling", "estimation")))
+        rates.append(
+            found["ess"]
+            / sum(found[f"{key}_calls"] for key in ("warm_up", "sampling", "estimation"))
+        )
     # emcee starts inside the posterior, so it is spared all warm-up.
     walkers, steps, calls = max(32, 4 * len(known.names)), 2000 if quick else 20_000, [0]
 
@@ -87,7 +101,12 @@ def against_emcee(name, known, quick):
     start = known.draw(np.random.default_rng(0), walkers)
     sampler.run_mcmc(emcee.State(start, random_state=np.random.RandomState(0).get_state()), steps)
     ours, peer = np.median(rates), ensemble_ess(sampler.get_chain()) / calls[0]
-    return f"effective samples per call, {name}", f"{ours:.3f}", f"emcee {peer:.4f}", f"{ours / peer:.1f}×"
+    return (
+        f"effective samples per call, {name}",
+        f"{ours:.3f}",
+        f"emcee {peer:.4f}",
+        f"{ours / peer:.1f}×",
+    )
 
 
 def pantheon_log_evidence(model, own):
@@ -102,10 +121,18 @@ def against_nautilus():
     own = {"LCDM": {}, "wCDM": {"w": (-2, 0)}, "CPL": {"w0": (-2, 0), "wa": (-1, 1)}}
     truth = {model: pantheon_log_evidence(model, ranges) for model, ranges in own.items()}
     with tempfile.TemporaryDirectory() as folder:
-        ours, text = timed_process(COMMAND, "fit", "--data", "pantheon+", "--json", "--seed", 1, folder=folder, repeats=3)
+        ours, text = timed_process(
+            COMMAND, "fit", "--data", "pantheon+", "--json", "--seed", 1, folder=folder, repeats=3
+        )
     peer, peer_text = timed_process(sys.executable, "-c", NAUTILUS)
-    found = {m: row["log_evidence"] - row["normalization_constant"] for m, row in json.loads(text)["models"].items()}
-    miss, peer_miss = (np.sqrt(np.mean([(z[m] - truth[m]) ** 2 for m in own])) for z in (found, json.loads(peer_text)))
+    found = {
+        m: row["log_evidence"] - row["normalization_constant"]
+        for m, row in json.loads(text)["models"].items()
+    }
+    miss, peer_miss = (
+        np.sqrt(np.mean([(z[m] - truth[m]) ** 2 for m in own]))
+        for z in (found, json.loads(peer_text))
+    )
     return (
         "hicosmo-ic fit, three models, whole process",
         f"{seconds(ours)}, RMS error {miss:.4f}",
@@ -123,20 +150,34 @@ def ten_milliseconds(a, b):
 
 def two_workers():
     def sample(pool):
-        return MCMC({"a": (0, -9, 9), "b": (0, -9, 9)}, ten_milliseconds, seed=1, pool=pool).run(400, 4)
+        return MCMC({"a": (0, -9, 9), "b": (0, -9, 9)}, ten_milliseconds, seed=1, pool=pool).run(
+            400, 4
+        )
 
     with ProcessPoolExecutor(2) as pool:
-        return against("two workers, 10 ms likelihood", timed(lambda: sample(pool))[0], "one", timed(lambda: sample(None))[0])
+        return against(
+            "two workers, 10 ms likelihood",
+            timed(lambda: sample(pool))[0],
+            "one",
+            timed(lambda: sample(None))[0],
+        )
 
 
 def run(quick):
     both = BAO_likelihood(CPL) + SN_likelihood(CPL)
     cut = LinearCut({"w0": 1, "wa": 1})
     targets = {"gaussian_4": posteriors.gaussian(4), "gaussian_10": posteriors.gaussian(10)}
-    targets |= {name: posteriors.posterior(name) for name in ("desi_cpl", "student_6", "bananas_8", "skewed_10")}
+    targets |= {
+        name: posteriors.posterior(name)
+        for name in ("desi_cpl", "student_6", "bananas_8", "skewed_10")
+    }
     return [
-        against_cosmofit("Pantheon+ CPL", PANTHEON, SN_likelihood(CPL), None, 5000, ["pantheon"], quick),
-        against_cosmofit("DESI + Pantheon+ CPL", DESI, both, cut, 20_000, ["desi", "pantheon"], quick),
+        against_cosmofit(
+            "Pantheon+ CPL", PANTHEON, SN_likelihood(CPL), None, 5000, ["pantheon"], quick
+        ),
+        against_cosmofit(
+            "DESI + Pantheon+ CPL", DESI, both, cut, 20_000, ["desi", "pantheon"], quick
+        ),
         *(against_emcee(name, known, quick) for name, known in targets.items()),
         *([] if quick else [against_nautilus()]),
         two_workers(),

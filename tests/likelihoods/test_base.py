@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from hicosmo_ic import MCMC, HicosmoError
+from hicosmo_ic.likelihoods import FunctionLikelihood, GaussianLikelihood, Likelihood, Measurement
+
+X = np.arange(4.0)
+
+
+def line(a, b):
+    return a + b * X
+
+
+class Pull(Likelihood):
+    num_data = 1
+
+    def chi2(self, a):
+        return (a - 1) ** 2 / 4
+
+    def get_normalization_constant(self):
+        return -0.5 * np.log(8 * np.pi)
+
+
+class UnknownScatter(Likelihood):
+    num_data = 4
+
+    def log_likelihood(self, params):
+        return stats.norm(0, params["s"]).logpdf(X).sum()
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_gaussian_matches_scipy_for_points_and_batches(seed, vectorized):
+    rng = np.random.default_rng(seed)
+    root, data, a = rng.normal(size=(4, 7)), rng.normal(size=4), rng.normal(size=40)
+    likelihood = GaussianLikelihood(data, line, covariance=root @ root.T, vectorized=vectorized)
+    expected = [
+        stats.multivariate_normal(line(value, 2), root @ root.T).logpdf(data) for value in a
+    ]
+    assert likelihood.log_likelihood({"a": a}, b=2) == pytest.approx(expected)
+    constant = likelihood.get_normalization_constant()
+    assert constant - likelihood.chi2(a=a[0], b=2) / 2 == pytest.approx(expected[0])
+
+
+def test_a_sum_adds_values_sizes_and_constants():
+    both = Pull() + Measurement("b", 3.0, 0.5)
+    expected = stats.norm(1, 2).logpdf(0.2) + stats.norm(3, 0.5).logpdf(2.0)
+    assert both.log_likelihood(a=0.2, b=2.0) == pytest.approx(expected)
+    assert both.num_data == 2
+    assert both.get_normalization_constant() == pytest.approx(-np.log(2 * np.pi))
+
+
+def test_without_a_constant_chi2_is_minus_two_log_likelihood():
+    both = UnknownScatter() + Pull()
+    expected = stats.norm(0, 3).logpdf(X).sum() + stats.norm(1, 2).logpdf(0)
+    assert both.get_normalization_constant() is None
+    assert both.chi2(s=3, a=0) == pytest.approx(-2 * expected)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: -(a**2) - 2 * b**2,
+        lambda params: -(params["a"] ** 2) - 2 * params["b"] ** 2,
+        lambda **named: -(named["a"] ** 2) - 2 * named["b"] ** 2,
+        lambda theta: -(theta[0] ** 2) - 2 * theta[1] ** 2,
+    ],
+)
+def test_functions_take_names_a_dict_or_a_vector(function):
+    assert FunctionLikelihood(function).log_likelihood(a=[1, 2], b=3) == pytest.approx([-19, -22])
+
+
+def test_fingerprints_follow_the_data_and_not_the_model():
+    def make(predict=line, data=X, **errors):
+        return GaussianLikelihood(data, predict, **errors).fingerprint()
+
+    assert make(errors=2) == make(lambda a: a, covariance=4 * np.eye(4))
+    assert len({make(errors=2), make(errors=3), make(data=X + 0.01, errors=2)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (
+            lambda: GaussianLikelihood([0, 0], line, covariance=[[1, 2], [2, 1]]),
+            "not positive definite",
+        ),
+        (
+            lambda: GaussianLikelihood([0, 0], line, covariance=[[1, 1], [1, 1]]),
+            "not positive definite",
+        ),
+        (lambda: GaussianLikelihood([0, 0], line, covariance=[[1, 0], [0.5, 1]]), "not symmetric"),
+        (lambda: GaussianLikelihood([0, np.nan], line, errors=1), "not finite at index 1"),
+        (
+            lambda: GaussianLikelihood([0, 0], line, errors=1).chi2(a=0, b=0),
+            r"shape \(4,\), not \(2,\)",
+        ),
+        (lambda: FunctionLikelihood(lambda a: np.nan).chi2(a=1), "returned nan at a=1"),
+        (lambda: FunctionLikelihood(lambda a: np.inf).chi2(a=1), "returned inf"),
+        (lambda: FunctionLikelihood(lambda a: None).chi2(a=1), "real number"),
+        (lambda: FunctionLikelihood(lambda a: 1 / a).chi2(a=0), "raised ZeroDivisionError at a=0"),
+        (lambda: FunctionLikelihood(lambda a: 0.0, 1, -5.0).chi2(a=0), "negative"),
+        (lambda: FunctionLikelihood(lambda a, c: 0.0).chi2(a=0, b=0), "needs the parameter 'c'"),
+        (lambda: FunctionLikelihood(lambda p: p["c"]).chi2(a=0), "needs the parameter 'c'"),
+        (lambda: FunctionLikelihood(lambda c: c**2).chi2(a=0), "needs the parameter 'c'"),
+        (
+            lambda: MCMC({"a": (0, -1, 1), "b": (0, -1, 1)}, Pull()),
+            "does not use the parameter 'b'",
+        ),
+        (
+            lambda: MCMC({"s": (1, 0.1, 2), "b": 3.0}, UnknownScatter()),
+            "does not use the parameter 'b'",
+        ),
+        (lambda: Measurement("a", 1, 1) + Measurement("a", 1, 1), "twice"),
+    ],
+)
+def test_bad_input_names_its_cause(call, cause):
+    with pytest.raises(HicosmoError, match=cause):
+        call()

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class DataSet:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Chain:
-    """Weighted posterior samples, at temperature 1 and in physical units, and what is known of them.
+    """Weighted posterior samples, at temperature 1 and in physical units, with their metadata.
 
     Rows are grouped by ``chain_index``, which counts from zero, and are in time order within a
     chain. Whatever the source does not establish is None or empty.
@@ -127,7 +128,7 @@ class Chain:
     def chain_slices(self) -> list[slice]:
         """The rows of each chain that has any."""
         edges = np.searchsorted(self.chain_index, np.arange(int(self.chain_index[-1]) + 2))
-        return [slice(int(a), int(b)) for a, b in zip(edges, edges[1:], strict=False) if b > a]
+        return [slice(int(a), int(b)) for a, b in pairwise(edges) if b > a]
 
     def best_sample(self) -> BestFit | None:
         """The row with the highest likelihood, rows already cut included."""

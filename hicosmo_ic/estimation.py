@@ -187,7 +187,8 @@ class Estimation:
             for name, column in zip(chain.names, sample.points.T, strict=True)
             if name in lacking and pressed_edges(column, sample.weights) != (None, None)
         ]
-        reason = f"the prior of {', '.join(unbounded or lacking)} is {'unbounded' if unbounded else 'unknown'}"
+        state = "unbounded" if unbounded else "unknown"
+        reason = f"the prior of {', '.join(unbounded or lacking)} is {state}"
         if pressed:
             reason += f", and the samples of {', '.join(pressed)} fill or press on a range"
         raise UnsupportedError(f"{reason}; pass priors={{name: (lower, upper)}} (--prior)")

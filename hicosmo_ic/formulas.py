@@ -37,7 +37,7 @@ def chi2_from_log_likelihood(log_likelihood: ArrayLike, normalization_constant: 
     chi2 = 2 * (constant - _checked("log_likelihood_max", log_likelihood))
     if np.any((chi2 < -1e-6) & (constant != 0)):
         raise HicosmoError(
-            f"the normalisation constant {normalization_constant} makes χ² negative "
+            f"the normalisation constant {constant} makes χ² negative "
             f"({np.min(chi2):.6g}); ln L = −χ²/2 + constant, so check its sign and that ln L "
             "includes it"
         )
@@ -93,7 +93,7 @@ def bic_from_rss(rss: ArrayLike, num_data: ArrayLike, num_params: ArrayLike) -> 
 def break_even_rss_ratio(num_data: ArrayLike, criterion: str = "aic") -> Any:
     """The factor by which one more parameter must cut the RSS to pay for itself."""
     count = _checked("num_data", num_data, 1)
-    penalties = {"aic": 2.0, "bic": np.log(count)}
+    penalties: dict[str, Any] = {"aic": 2.0, "bic": np.log(count)}
     if str(criterion).lower() not in penalties:
         raise HicosmoError(f"criterion must be 'aic' or 'bic', got {criterion!r}")
     return _plain(np.exp(-penalties[criterion.lower()] / count))

@@ -15,6 +15,10 @@ __all__ = ["CPL", "LCDM", "Model", "wCDM"]
 
 SPEED_OF_LIGHT = 299792.458  # km/s
 
+_ROOTS, _ROOT_WEIGHTS = np.polynomial.legendre.leggauss(4)
+#: A panel's nodes, as fractions of its width back from its end, and their weights.
+_FROM_END, _WEIGHTS = (1 - _ROOTS[:, None]) / 2, _ROOT_WEIGHTS[:, None] / 2
+
 
 class Model:
     """A cosmology without radiation. A subclass supplies ``E(z, ...)`` = H(z)/H0 and no more.
@@ -29,20 +33,20 @@ class Model:
     aliases: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, H0: float, **parameters: float) -> None:
-        self.H0, self.parameters = H0, parameters
-        expansion = Expansion(type(self), parameters)
+        self.H0 = H0
+        self._expansion = expansion = Expansion(type(self), parameters)
+        self._values = {name: np.array([value], float) for name, value in parameters.items()}
         if unused := set(parameters) - set(expansion.parameters):
             raise HicosmoError(f"{expansion.name} has no parameter {min(unused)!r}")
 
     def hubble(self, z: ArrayLike) -> Any:
         """H(z) in km/s/Mpc."""
-        expansion, values = self._bound()
-        return self.H0 * expansion.rate(np.ravel(z).astype(float), values).reshape(np.shape(z))[()]
+        rate = self._expansion.rate(np.ravel(z).astype(float), self._values)
+        return self.H0 * rate.reshape(np.shape(z))[()]
 
     def transverse_comoving_distance(self, z: ArrayLike) -> Any:
         """D_M(z)."""
-        expansion, values = self._bound()
-        distance = DistanceGrid(np.ravel(z), expansion).transverse(values)
+        distance = DistanceGrid(np.ravel(z), self._expansion).transverse(self._values)
         return SPEED_OF_LIGHT / self.H0 * distance.reshape(np.shape(z))[()]
 
     def luminosity_distance(self, z: ArrayLike) -> Any:
@@ -56,10 +60,6 @@ class Model:
     def distance_modulus(self, z: ArrayLike) -> Any:
         """μ(z) = 5 log₁₀(d_L / 10 pc)."""
         return 5 * np.log10(self.luminosity_distance(z)) + 25
-
-    def _bound(self) -> tuple["Expansion", dict[str, Array]]:
-        values = {name: np.array([value], dtype=float) for name, value in self.parameters.items()}
-        return Expansion(type(self), values), values
 
 
 def _rate(z: Array, Omega_m: Any, Omega_k: Any, dark_energy_growth: Any) -> Any:
@@ -184,9 +184,8 @@ class DistanceGrid:
         panels = np.maximum(np.ceil(gaps / width).astype(int), 1)
         self._last_panel = np.cumsum(panels) - 1
         widths = np.repeat(gaps / panels, panels)
-        roots, weights = np.polynomial.legendre.leggauss(4)
-        self._z = np.expm1(np.cumsum(widths) - np.outer(1 - roots, widths / 2)).ravel()
-        self._weights = np.outer(weights, widths / 2).ravel() * (1 + self._z)
+        self._z = np.expm1(np.cumsum(widths) - _FROM_END * widths).ravel()
+        self._weights = (_WEIGHTS * widths).ravel() * (1 + self._z)
 
     def transverse(self, values: Mapping[str, Array]) -> Array:
         """D_M H0/c with shape ``(points, redshifts)``; NaN where the model is unphysical."""

@@ -232,7 +232,7 @@ def plot_posteriors(
     path: Path = None,
     **options: Any,
 ) -> Figure:
-    """A triangle of the 68% and 95% regions of several chains, by GetDist, within the priors' bounds.
+    """The 68% and 95% regions of several chains, by GetDist, within the priors' bounds.
 
     It shows ``parameters``, by default the first six that any chain samples. ``options`` are
     those of `information_criteria`.

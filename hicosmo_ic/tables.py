@@ -104,23 +104,10 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "±": r"$\pm$",
     "²": "$^2$",
 }
-_GREEK = {"LAMDA": "lambda"} | {
-    name.upper(): name
-    for name in "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon phi chi psi omega".split()  # noqa: SIM905
-}
-_CAPITALS = (
-    "gamma",
-    "delta",
-    "theta",
-    "lambda",
-    "xi",
-    "pi",
-    "sigma",
-    "upsilon",
-    "phi",
-    "psi",
-    "omega",
-)
+#: Greek letters for which LaTeX has a capital, and those with a small form only.
+_CAPITALS = ("gamma", "delta", "theta", "lambda", "xi", "pi", "sigma", "phi", "psi", "omega")
+_SMALL = ("alpha", "beta", "epsilon", "zeta", "eta", "kappa", "mu", "nu", "rho", "tau", "chi")
+_GREEK = {"LAMDA": "lambda"} | {name.upper(): name for name in (*_CAPITALS, *_SMALL)}
 
 
 def latex_text(text: str) -> str:

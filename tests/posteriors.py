@@ -1,4 +1,4 @@
-"""Posteriors whose ln Z and χ²_min are known from outside the estimators, and a Metropolis sampler."""
+"""Posteriors whose ln Z and χ²_min are known independently, and a Metropolis sampler."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -196,7 +196,7 @@ def flat(x):
 
 
 def cut_gaussian(size, distance):
-    """A correlated Gaussian that ends, undeclared, where p0 + p1 is `distance` sigma above its peak."""
+    """A Gaussian that ends, undeclared, where p0 + p1 is `distance` sigma above its peak."""
     unit = _correlated(size, 3)
     inverse, sigma = np.linalg.inv(unit), np.linalg.norm(unit[0] + unit[1])
     priors = [(-20.0, 20.0)] * size
@@ -321,7 +321,7 @@ def masked(size, keeps, share, chi2_min=0.0):
 
 
 def logarithmic_valley():
-    """M − 5 log h is measured to 0.01 while h fills a wide prior, as with uncalibrated supernovae."""
+    """M − 5 log h is measured to 0.01 while h fills a wide prior, as with supernovae."""
 
     def log_likelihood(x):
         return (

@@ -85,7 +85,7 @@ def regress(learned: LearnedPosterior, names: list[str], best: BestFit) -> BestF
     if method == "regression" and peak.misfit > 0.03:
         # A rough fit that gains less than was to be expected may have rounded off a sharp peak.
         error = float(np.hypot(error, max(0.7 * best.chi2_error - gain, 0.0)))
-    # Under a flat prior the peak lies among the samples, so a gain far above the usual is a runaway.
+    # Under a flat prior the peak lies among the samples, so a huge gain is a runaway.
     if np.ptp(sample.log_prior) <= 1e-3 and gain > 5 * best.chi2_error + 0.5:
         return best
     if gain <= 0 or error > max(best.chi2_error, min(0.3 * gain, _ESTABLISHED)):

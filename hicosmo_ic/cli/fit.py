@@ -38,8 +38,7 @@ def run(arguments: Namespace, pool: Pool | None) -> int:
     chains = dict(zip(models, run_fits(fits, arguments, pool), strict=True))
     table = compare(chains, reference)
     if arguments.style == "text":
-        print(
-            f"{summary(list(table.values()))}\n\nSaved {', '.join(str(c.source) for c in chains.values())}\n"
-        )
+        paths = ", ".join(str(chain.source) for chain in chains.values())
+        print(f"{summary(list(table.values()))}\n\nSaved {paths}\n")
     present(table, chains, arguments, {})
     return 0

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from ..errors import HicosmoError, checked_count
 from ..parallel import Pool
@@ -20,7 +21,7 @@ def command_pool(jobs: int) -> Iterator[tuple[bool, Pool | None]]:
         except (ImportError, RuntimeError) as error:
             raise HicosmoError(f'running under mpiexec needs the extra "mpi": {error}') from error
         with MPICommExecutor() as executor:
-            yield executor is not None, executor
+            yield executor is not None, cast(Pool, executor)
     elif checked_count("--jobs", jobs) == 1:
         yield True, None
     else:

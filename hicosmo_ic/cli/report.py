@@ -26,10 +26,10 @@ def run(arguments: Namespace, pool: Pool | None) -> int:
         print(json.dumps(dict(result), indent=2) if arguments.json else result)
         return 0
     # Rows go by their paths, less the folders that all of them share.
-    shared = len(os.path.commonprefix([Path(source).parts[:-1] for source in sources]))
+    shared = os.path.commonpath([Path(source).absolute().parent for source in sources])
     entries = [
         ({"error": str(outcome)} if isinstance(outcome, HicosmoError) else dict(outcome))
-        | {"name": str(Path(*Path(source).parts[shared:])), "source": source}
+        | {"name": os.path.relpath(source, shared), "source": source}
         for source, outcome in zip(sources, outcomes, strict=True)
     ]
     rows, failures = (

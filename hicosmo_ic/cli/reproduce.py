@@ -14,7 +14,8 @@ _PUBLISHED = {
     ("desi_dr2", "pantheon+"): ("-4.9", "1.7", "-2.77"),
     ("desi_dr2", "union3"): ("-10.1", "2.7", "+0.25"),
 }
-_CAPTION = """Differences are model minus LCDM. Priors: Omega_m U[0.01, 0.99], hrd U[10, 1000], w and w0 U[-3, 1],
+_CAPTION = """\
+Differences are model minus LCDM. Priors: Omega_m U[0.01, 0.99], hrd U[10, 1000], w and w0 U[-3, 1],
 wa U[-3, 2], and w0 + wa < 0, renormalised; without that renormalisation CPL's ln B is 0.255 lower.
 Published: DESI DR2's Δχ² and σ, and ln B (± 0.12) by nested sampling, from arXiv:2511.10631."""
 

@@ -100,7 +100,7 @@ def _canonical(name: str) -> str:
 
 
 def run_fits(fits: Sequence[StandardFit], arguments: Namespace, pool: Pool | None) -> list[Chain]:
-    """Run each fit as the command line says. A built-in likelihood is too cheap to split further."""
+    """Run the fits side by side. A built-in likelihood is too cheap to split any further."""
     keys = (
         "seed",
         "output_dir",

@@ -12,7 +12,7 @@ from .same_data import Row, fingerprints
 
 
 def tension(joint: Any, a: Any, b: Any, *, pool: Pool | None = None, **options: Any) -> Record:
-    """The evidence ratio and suspiciousness of data sets ``a`` and ``b``, given their ``joint`` fit.
+    """The evidence ratio and suspiciousness of data sets ``a`` and ``b`` and their ``joint`` fit.
 
     Each is a chain or a result. ``log_ratio`` is ln(Z_joint / Z_a Z_b): positive means agreement,
     but wide priors raise it. ``log_suspiciousness`` is the same without that dependence, and
@@ -61,7 +61,8 @@ def _check(joint: Row, a: Row, b: Row) -> None:
     sizes = [row["num_data"] for row in (joint, a, b)]
     if None not in sizes and sizes[0] != sizes[1] + sizes[2]:
         raise HicosmoError(
-            f"the joint chain, which comes first, has {sizes[0]} data points, not {sizes[1]} + {sizes[2]}"
+            f"the joint chain, which comes first, has {sizes[0]} data points, "
+            f"not {sizes[1]} + {sizes[2]}"
         )
     together, first, second = map(fingerprints, (joint, a, b))
     if together and first and second and together != sorted(first + second):
@@ -76,6 +77,7 @@ def _check(joint: Row, a: Row, b: Row) -> None:
         for name, prior in part["priors"].items():
             if joint["priors"].get(name, prior) != prior:
                 raise HicosmoError(
-                    f"the prior on {name} is {prior} in {part['name']} but {joint['priors'][name]} in "
+                    f"the prior on {name} is {prior} in {part['name']} but "
+                    f"{joint['priors'][name]} in "
                     f"{joint['name']}; tension needs one prior"
                 )

@@ -118,12 +118,13 @@ def _shared_prior_notes(rows: Mapping[str, Row], marginalized: list[str]) -> lis
         for name, prior in row["priors"].items():
             seen.setdefault(name, set()).add(prior)
     notes = [
-        f"The prior on {name} differs between the models ({', '.join(sorted(priors))}), which enters ln B."
+        f"The prior on {name} differs between the models ({', '.join(sorted(priors))}), "
+        "which enters ln B."
         for name, priors in seen.items()
         if len(priors) > 1 and name not in marginalized
     ]
     if len({tuple(row["marginalized"]) for row in rows.values()}) > 1:
         notes.append(
-            f"The differences count {', '.join(marginalized)} alike whether it was marginalised or sampled."
+            f"The differences count {', '.join(marginalized)} alike, marginalised or sampled."
         )
     return notes

@@ -15,11 +15,11 @@ from ..diagnostics import Timeline
 from ..display import bullets, columns, number, with_error
 from ..errors import HicosmoError, UnsupportedError, suggestion
 from ..priors import Prior
-from .models import compare
 from .entries import distinct_names
+from .models import compare
 from .scales import BAYES_SCALE
 
-#: A prior cuts the posterior if the density at its edge, times one standard deviation, exceeds this.
+#: A prior cuts the posterior if the density at its edge, per standard deviation, exceeds this.
 _EDGE_MASS = 0.01
 #: A narrowed prior must still hold this many effective samples.
 _MIN_INSIDE = 20
@@ -83,11 +83,12 @@ def prior_sensitivity(
     allow_different_data: bool = False,
     **options: Any,
 ) -> PriorSensitivity:
-    """ln B of the chain ``model`` against ``reference``, as the flat prior on ``parameter`` is scaled.
+    """ln B of ``model`` against ``reference``, as the flat prior on ``parameter`` is scaled.
 
     The range scales about ``centre``, by default the posterior median. A bound that cuts the
     posterior is never moved outwards, since the chain says nothing of what lies beyond it; make
-    that bound the centre to move only the other. ``constraint`` is the run's own, if that was a function.
+    that bound the centre to move only the other. ``constraint`` is the run's own, if that was a
+    function.
     """
     chains = [prepared(source, options) for source in (model, reference)]
     names = distinct_names([model, reference], [{"name": chain.name} for chain in chains])
@@ -187,12 +188,9 @@ class _Scaling:
         self._kept = self._kept_share(prior)
 
     def scaled(self, factor: float) -> Prior:
-        return Prior(
-            *(
-                self._centre + factor * (edge - self._centre)
-                for edge in (self.prior.lower, self.prior.upper)
-            )
-        )
+        centre, edges = self._centre, (self.prior.lower, self.prior.upper)
+        lower, upper = (centre + factor * (edge - centre) for edge in edges)
+        return Prior(lower, upper)
 
     def change(self, new: Prior) -> tuple[float, float]:
         """The change in ln Z under the prior ``new``, and its error."""

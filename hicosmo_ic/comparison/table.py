@@ -72,11 +72,13 @@ class Comparison(Mapping[str, Result]):
         """The sign convention, the data and the priors."""
         rows = list(self._rows.values())
         data = " + ".join(dataset["name"] for dataset in self[self.reference]["datasets"])
-        has_evidence = any(row["log_bayes_factor"] is not None for row in rows)
-        text = f"Model comparison{f' on {data}' if data else ''}. Differences are model minus {self.reference}: "
-        text += f"negative Δχ², ΔAIC, ΔBIC and ΔDIC{' and positive ln B' if has_evidence else ''} favour the model."
-        if rows[0]["chi2_min_method"] == "least_squares":
-            return f"{text.replace(', ΔBIC and ΔDIC', ' and ΔBIC')} χ² stands for n ln(RSS/n)."
+        signs = "negative Δχ², ΔAIC, ΔBIC and ΔDIC and positive ln B favour the model"
+        if is_least_squares := rows[0]["chi2_min_method"] == "least_squares":
+            signs = "negative values favour the model"
+        text = f"Model comparison on {data}." if data else "Model comparison."
+        text += f" Differences are model minus {self.reference}: {signs}."
+        if is_least_squares:
+            return f"{text} χ² stands for n ln(RSS/n)."
         if all(row["normalization_constant"] is None for row in rows):
             text += " χ² stands for −2 ln L."
         priors = [f"{name} ~ {prior}" for row in rows for name, prior in row["priors"].items()]
@@ -105,7 +107,7 @@ class Comparison(Mapping[str, Result]):
                 line += f" ln B is a gain in fit of {gain} less an Occam penalty of {penalty}."
                 if row["delta_aic"] is not None and row["delta_aic"] * row["log_bayes_factor"] > 0:
                     line += (
-                        f" AIC and ln B disagree because AIC charges {row['delta_num_params']} in ln L, "
+                        " AIC and ln B disagree because AIC charges 1 in ln L for each parameter, "
                         "whereas the Occam penalty depends on the width of the priors."
                     )
             if len(by_dataset := row["delta_chi2_by_dataset"] or {}) > 1:

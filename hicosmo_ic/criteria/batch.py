@@ -37,7 +37,7 @@ def results_or_errors(
 
 
 def prepared(source: Any, options: Mapping[str, Any]) -> Chain:
-    """The chain at ``source`` without burn-in, and with those of the shared priors that it needs."""
+    """The chain at ``source`` without burn-in, with those of the shared priors that it needs."""
     chain, rest = _read(source, options, True)
     return with_priors(remove_burn_in(chain, rest.get("burn_in", "auto")), rest["priors"])
 

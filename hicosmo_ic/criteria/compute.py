@@ -65,7 +65,8 @@ def information_criteria(
     """
     if evidence_method is not None and evidence_method not in EVIDENCE_METHODS:
         raise HicosmoError(
-            f"unknown evidence_method {evidence_method!r}.{suggestion(evidence_method, EVIDENCE_METHODS)}"
+            f"unknown evidence_method {evidence_method!r}."
+            f"{suggestion(evidence_method, EVIDENCE_METHODS)}"
         )
     stored = read_chain(samples, keep_derived=False, **options)
     chain = with_priors(remove_burn_in(stored, burn_in), priors)

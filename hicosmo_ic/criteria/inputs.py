@@ -56,7 +56,8 @@ def with_priors(chain: Chain, given: Mapping[str, Any] | None) -> Chain:
             continue
         if name not in chain.names:
             raise HicosmoError(
-                f"priors names {name!r}, which {chain.name} did not sample.{suggestion(name, chain.names)}"
+                f"priors names {name!r}, which {chain.name} did not sample."
+                f"{suggestion(name, chain.names)}"
             )
         priors[name] = _checked(chain, name, as_prior(name, spec))
     chain = chain.replace(priors=priors)
@@ -184,14 +185,15 @@ def _filled(chain: Chain, evaluator: "Evaluator") -> Chain:
 
 
 def _aligned(chain: Chain, evaluator: "Evaluator") -> Chain:
-    """Put the stored ln L and the function on one scale, or refuse if they are not one likelihood."""
+    """Put the stored ln L and the function on one scale, if they are the same likelihood."""
     assert chain.log_likelihood is not None
     rows = _probe_rows(chain, 12)
     difference = evaluator(chain.samples[rows]) - chain.log_likelihood[rows]
     if not np.ptp(difference) < 2 * _ROUNDING + 2e-6 * np.abs(chain.log_likelihood[rows]).max():
         raise LikelihoodError(
-            f"log_likelihood_fn differs from the ln L stored in {chain.name} by {difference.min():.3g} "
-            f"to {difference.max():.3g}, so it is not the likelihood that was sampled"
+            f"log_likelihood_fn differs from the ln L stored in {chain.name} by "
+            f"{difference.min():.3g} to {difference.max():.3g}, so it is not the likelihood "
+            "that was sampled"
         )
     offset = float(np.mean(difference))
     if evaluator.terms.normalization_constant is None or abs(offset) < 1e-6:

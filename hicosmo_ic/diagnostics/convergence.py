@@ -42,8 +42,9 @@ def convergence(chain: Chain) -> Convergence:
     ess, r_hat = float(sizes.min()), None if chain.nested else float(r_hats.max())
     objection = None
     if r_hat is not None and r_hat > MAX_R_HAT and len(chain) > 2 * MIN_ESS:
+        worst = chain.names[np.argmax(r_hats)]
         objection = (
-            f"the chain has not converged (R-hat {r_hat:.2f} for {chain.names[np.argmax(r_hats)]}): "
+            f"the chain has not converged (R-hat {r_hat:.2f} for {worst}): "
             "its parts disagree, as when it still drifts or chains sit in different modes"
         )
     elif ess < MIN_ESS or len(chain) <= 2 * MIN_ESS:

@@ -42,9 +42,9 @@ def learned_harmonic_mean(learned: LearnedPosterior) -> Evidence:
 
     if mean("tail_index") > _MAX_TAIL_INDEX:
         raise UnsupportedError(
-            f"a few samples dominate the estimate (tail index {mean('tail_index'):.2f}): the stored "
-            "likelihood is not a function of these columns alone, as when a sampled column is "
-            "missing, or the posterior is too complex for a chain of this length"
+            f"a few samples dominate the estimate (tail index {mean('tail_index'):.2f}): the "
+            "stored likelihood is not a function of these columns alone, as when a sampled column "
+            "is missing, or the posterior is too complex for a chain of this length"
         )
     allowance = 0.15 if learned.sample.timeline.independent else 0.03
     if abs(mean("core_gap")) > 4.5 * spread("core_noise") + allowance:

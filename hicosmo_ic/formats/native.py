@@ -68,7 +68,7 @@ def read_with_checkpoint(path: Path) -> tuple[Chain, dict[str, Array]]:
         _check_version(path, file)
         text = read_array(file, "description")
         description = json.loads(text.tobytes())
-        arrays = {key: read_array(file, key) for key in description.pop("arrays")}
+        arrays: dict[str, Any] = {key: read_array(file, key) for key in description.pop("arrays")}
         if file.attrs["sha256"] != _digest(arrays | {"description": text}).encode():
             raise ChainFileError(f"{path} is damaged or was edited: its checksum does not match")
         checkpoint = {key.partition("/")[2]: arrays.pop(key) for key in list(arrays) if "/" in key}

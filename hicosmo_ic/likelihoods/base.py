@@ -53,13 +53,13 @@ class Likelihood:
     def log_likelihood(self, params: Values | None = None, /, **named: ArrayLike) -> Any:
         """ln L at one point, or at a batch if the values are arrays."""
         values = {**(params or {}), **named}
-        terms = self.bind(values)
+        terms = self._bound(tuple(values))
         return terms.constant - 0.5 * terms.chi2_at(values)
 
     def chi2(self, params: Values | None = None, /, **named: ArrayLike) -> Any:
         """χ² at one point or a batch; −2 ln L where there is no constant."""
         values = {**(params or {}), **named}
-        return self.bind(values).chi2_at(values)
+        return self._bound(tuple(values)).chi2_at(values)
 
     def __call__(self, params: Values | None = None, /, **named: ArrayLike) -> Any:
         return Likelihood.log_likelihood(self, params, **named)
@@ -75,6 +75,9 @@ class Likelihood:
     def bind(self, names: Collection[str]) -> TermSum:
         """This likelihood made ready for a fit that supplies the parameters ``names``."""
         return TermSum(self._terms(list(names)))
+
+    def _bound(self, names: tuple[str, ...]) -> TermSum:
+        return self.bind(names)
 
     def _terms(self, names: list[str]) -> list[Term]:
         kind = type(self)
@@ -106,6 +109,15 @@ class Likelihood:
 
 class DataLikelihood(Likelihood):
     """Base of our own likelihoods, which are evaluated through their terms alone."""
+
+    _last_bound: tuple[tuple[str, ...], TermSum] | None = None
+
+    def _bound(self, names: tuple[str, ...]) -> TermSum:
+        # The data never change, so a caller who comes point by point pays for binding once.
+        last = self._last_bound
+        if last is None or last[0] != names:
+            last = self._last_bound = names, self.bind(names)
+        return last[1]
 
     def __init_subclass__(cls) -> None:
         for method in ("chi2", "log_likelihood"):

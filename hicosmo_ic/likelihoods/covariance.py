@@ -34,7 +34,7 @@ class Covariance:
         variances = matrix if matrix.ndim == 1 else np.diag(matrix)
         if np.any(variances <= 0):
             raise LikelihoodError(
-                f"{what} is not positive definite: variance {np.argmin(variances)} is {variances.min():g}"
+                f"{what} is not positive definite: row {np.argmin(variances) + 1} has no variance"
             )
         scale = np.sqrt(variances)
         self.values = matrix

@@ -10,7 +10,7 @@ from .base import Likelihood
 
 
 class Evaluator:
-    """ln L at points ``(n, len(names))``, with the fixed parameters filled in. It counts its calls."""
+    """ln L at points ``(n, len(names))``, with fixed parameters filled in and calls counted."""
 
     def __init__(
         self,

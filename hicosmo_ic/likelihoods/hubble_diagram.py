@@ -52,7 +52,7 @@ class HubbleDiagram:
         self.level = float(np.median(self.reduced))
         columns = [np.ones(self.size), *(interpolation.T * self.in_flow), self.reduced - self.level]
         whitened = self.covariance.whiten(np.array(columns))
-        self.compressed = np.linalg.qr(whitened.T, mode="r")
+        self.compressed: Any = np.linalg.qr(whitened.T, mode="r")
         self.whitened_ones = whitened[0]
         #: 1ᵀC⁻¹1, the inverse variance of the offset.
         self.offset_precision = float(whitened[0] @ whitened[0])

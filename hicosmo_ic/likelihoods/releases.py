@@ -88,7 +88,7 @@ def read_supernovae(path: Path) -> dict[str, Array]:
 
 def read_bao(path: Path) -> dict[str, Array]:
     """Redshifts, values and quantity numbers from lines such as ``0.51 13.59 DM_over_rs``."""
-    rows = []
+    rows: list[tuple[float, float, int]] = []
     for line, fields in _lines(path):
         is_title = not rows and not re.match(r"[-+.\d]", fields[0])
         if fields[0].startswith("#") or is_title:

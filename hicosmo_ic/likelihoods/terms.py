@@ -1,7 +1,9 @@
 """A likelihood tied to a fit's parameter names: checked, batched and ready for a pool."""
 
+import math
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..chain import DataSet
 from ..errors import HicosmoError, LikelihoodError
-from ..parallel import Pool, map_in_order
+from ..parallel import Pool, map_in_order, one_blas_thread
 from ..priors import Prior
 
 Columns = Mapping[str, Array]
@@ -146,7 +148,8 @@ class TermSum:
         for name, column in columns.items():
             if np.isnan(column).any():
                 raise LikelihoodError(f"the parameter {name!r} is NaN")
-        chi2 = self.chi2_by_term(columns, int(np.prod(shape))).sum(axis=1).reshape(shape)
+        with one_blas_thread() if shape else nullcontext():
+            chi2 = self.chi2_by_term(columns, math.prod(shape)).sum(axis=1).reshape(shape)
         return chi2 if shape else float(chi2)
 
     def unused(self, names: list[str]) -> list[str]:

@@ -6,19 +6,19 @@ before. Once a round is many autocorrelation times long, the proposal is frozen 
 """
 
 import math
-from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, evenly, kish_size, resample
 from ..chain import Chain
 from ..diagnostics import convergence
-from ..errors import LikelihoodError, UnsupportedError
+from ..errors import LikelihoodError
 from ..likelihoods.evaluator import Evaluator
-from ..surrogate.polynomial import PolynomialFit, rows_wanted
-from ..surrogate.proposal import Proposal, cover_tails, fit_proposal
+from ..surrogate.polynomial import rows_wanted
 from .moves import Stepper
+from .proposals import proposal_for
 from .space import ParameterSpace
 from .state import DONE, SAMPLING, SETTLING, TEMPERING, RunState
 
@@ -82,8 +82,8 @@ class Engine:
 
     def rows(self, history: tuple[Array, ...], limit: int | None = None) -> Chain:
         """Walker tables as a chain of interleaved ensembles, of ``limit`` rows at most."""
-        table = np.array(history).reshape(len(history), self.num_chains, self.walkers, -1)
-        table = table.transpose(1, 0, 2, 3).reshape(self.num_chains, -1, self._dimension + 1)
+        steps = np.array(history).reshape(len(history), self.num_chains, self.walkers, -1)
+        table = steps.transpose(1, 0, 2, 3).reshape(self.num_chains, -1, self._dimension + 1)
         total = min(limit or table.size, self._count * len(history))
         lengths = np.diff(np.arange(self.num_chains + 1) * total // self.num_chains)
         flat = np.concatenate(
@@ -105,8 +105,10 @@ class Engine:
     def _step(self, state: RunState) -> RunState:
         move = self._stepper.move
         if state.training is not self._fitted:
-            move.proposal, self._fitted = self._fit(state), state.training
-        move.share = state.share if move.proposal else 0.0
+            move.proposal, self._fitted = proposal_for(state, self._space), state.training
+        # A draw that succeeds is worth about as many evolution steps as there are parameters.
+        share = min(max(state.acceptance * (1 + self._dimension), 0.2), 0.9)
+        move.share = share if move.proposal else 0.0
         before = state.walkers
         points, values, drew = self._stepper.step(
             before[:, :-1], before[:, -1], state.beta, self._entropy(state.step, 1)
@@ -122,34 +124,10 @@ class Engine:
             draws_accepted=state.draws_accepted + int((walkers != before).any(axis=1)[drew].sum()),
         )
 
-    def _fit(self, state: RunState) -> Proposal | None:
-        if not len(state.training):
-            return None
-        space, count = self._space, len(state.training)
-        table = np.concatenate([state.training, state.scouts])
-        points = table[:, :-1]
-        values = space.log_prior(points) + state.beta * table[:, -1]
-        distinct = np.sort(np.unique(points[:count, 0], return_index=True)[1])
-        quadratic, tempering = None, state.phase == TEMPERING
-        with suppress(UnsupportedError):
-            quadratic = PolynomialFit(points[distinct], values[distinct], 0.3).quadratic
-        try:
-            box = space.lower, space.upper
-            proposal = fit_proposal(
-                points[:count], values[:count], *box, quadratic, 2 if tempering else 4
-            )
-            return proposal if tempering else cover_tails(proposal, points, values)
-        except (UnsupportedError, np.linalg.LinAlgError):
-            return None
-
-    def _new_round(self, state: RunState, training: Array, **changes: object) -> RunState:
+    def _new_round(self, state: RunState, training: Array, **changes: Any) -> RunState:
         acceptance = state.draws_accepted / state.draws_tried if state.draws_tried else 1.0
-        # A draw that succeeds is worth about as many evolution steps as there are parameters.
-        share = float(np.clip(acceptance * (1 + self._dimension), 0.2, 0.9))
-        fresh = replace(
-            state, history=(), round_step=0, draws_tried=0, draws_accepted=0, share=share
-        )
-        return replace(fresh, training=training, **changes)  # type: ignore[arg-type]
+        fresh = replace(state, history=(), round_step=0, draws_tried=0, draws_accepted=0)
+        return replace(fresh, training=training, acceptance=acceptance, **changes)
 
     def _by_walker(self, history: tuple[Array, ...]) -> Array:
         """The rows of a round, walker after walker, so that held-out rows are other walkers'."""
@@ -189,7 +167,10 @@ class Engine:
         if np.isfinite(self._space.log_prior(start)[0]):
             anchor = np.column_stack([start, self._likelihood(start)])
             table = np.concatenate([walkers, anchor])
-            walkers, stuck = self._rescue(table, self._levels(table), state.step)
+            levels = self._levels(table)
+            # A start that is worse than the walkers is no stuck walker.
+            table = table if levels[-1] >= levels.max() else walkers
+            walkers, stuck = self._rescue(table, levels[: len(table)], state.step)
         elif not np.isfinite(walkers[:, -1]).all():
             walkers, stuck = self._rescue(walkers, self._levels(walkers), state.step)
         walkers = walkers[: self._count]
@@ -245,7 +226,12 @@ class Engine:
         )
         tau, r_hat = self._autocorrelation(history)
         training = self._by_walker((walkers,) if stuck else history)
-        state = replace(state, walkers=walkers, stuck_walkers=state.stuck_walkers + stuck)
+        state = replace(
+            state,
+            walkers=walkers,
+            stuck_walkers=state.stuck_walkers + stuck,
+            rounds=state.rounds + 1,
+        )
         settled = not stuck and length >= 4 * tau and r_hat < 1.03
         if not settled and length < _MAX_ROUND:
             return self._new_round(state, training, round_length=min(length * 3 // 2, _MAX_ROUND))

@@ -83,9 +83,7 @@ class MCMC:
         self.likelihood = as_likelihood(likelihood, num_data, normalization_constant)
         self._evaluator = Evaluator(self.likelihood, space.names, space.fixed, pool)
         if self.likelihood is likelihood and (num_data, normalization_constant) != (None, None):
-            raise HicosmoError(
-                "num_data and normalization_constant are for plain functions; a Likelihood states its own"
-            )
+            raise HicosmoError("num_data and normalization_constant are for plain functions only")
         self.chain_name, self.output_dir = chain_name, Path(output_dir)
         self.seed = None if seed is None else checked_count("seed", seed, 0)
         self.checkpoint_seconds = checkpoint_seconds
@@ -103,7 +101,7 @@ class MCMC:
         unused = [n for n in self._evaluator.terms.unused(names) if n not in space.kept.parameters]
         if unused:
             raise LikelihoodError(
-                f"{self.likelihood.name} does not use the parameter {unused[0]!r}; remove it, or check its name"
+                f"{self.likelihood.name} does not use the parameter {unused[0]!r}; remove it"
             )
 
     def run(
@@ -127,7 +125,7 @@ class MCMC:
         if resume and path is None:
             raise HicosmoError("resume needs a chain_name")
         resuming = resume and path is not None and path.exists()
-        publisher = path and Publisher(path, overwrite and not resuming, resuming)
+        publisher = Publisher(path, overwrite and not resuming, resuming) if path else None
         saved, arrays = native.read_with_checkpoint(path) if path and resuming else (None, {})
         seed = self.seed
         if seed is None:

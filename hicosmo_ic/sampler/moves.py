@@ -7,7 +7,7 @@ import emcee
 import numpy as np
 
 from ..arrays import Array
-from ..surrogate.proposal import Proposal
+from .proposals import WalkerProposal
 
 
 class MixedMove(emcee.moves.RedBlueMove):
@@ -20,7 +20,7 @@ class MixedMove(emcee.moves.RedBlueMove):
     def __init__(self, ensembles: int) -> None:
         super().__init__(randomize_split=False, live_dangerously=True)
         self._ensembles = ensembles
-        self.proposal: Proposal | None = None
+        self.proposal: WalkerProposal | None = None
         #: The share of tries that are draws from the proposal.
         self.share = 0.0
         #: Which walkers of the even and of the odd half last tried a draw.
@@ -42,7 +42,7 @@ class MixedMove(emcee.moves.RedBlueMove):
             kind < 0.1, 1.0, np.where(kind > 0.7, length * 10 ** (4 * (0.7 - kind)), length)
         )
         trial = sample + length[:, None] * (others[base + first] - others[base + second])
-        factors, drew = np.zeros(count), rng.random(count) < self.share
+        factors, drew = np.zeros(count), np.less(rng.random(count), self.share)
         if self.proposal is not None and drew.any():
             trial[drew] = self.proposal.draw(int(drew.sum()), rng)
             with np.errstate(all="ignore"):

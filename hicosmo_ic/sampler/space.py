@@ -14,7 +14,7 @@ from ..priors import Prior, as_prior, bounds, joint_log_density
 
 
 class ParameterSpace:
-    """Sampled parameters with their priors and starts, fixed ones, and a renormalised constraint."""
+    """Sampled parameters with priors and starts, fixed ones, and a renormalised constraint."""
 
     def __init__(self, params: Mapping[str, Any], constraint: Constraint | None) -> None:
         if not isinstance(params, Mapping):
@@ -88,7 +88,7 @@ def _start(name: str, spec: Any, prior: Prior) -> float:
         raise HicosmoError(f"the bounds of {name} must be finite, or the evidence is undefined")
     if not _has_start(spec):
         return float(prior.quantile(np.array(0.5)))
-    if not (isinstance(spec[0], Real) and prior.lower <= spec[0] <= prior.upper):
+    if not (isinstance(spec[0], Real) and prior.lower <= float(spec[0]) <= prior.upper):
         raise HicosmoError(
             f"the start {spec[0]!r} of {name} is outside its bounds [{prior.lower:g}, "
             f"{prior.upper:g}]; a parameter is (start, lower, upper)"

@@ -28,8 +28,10 @@ class RunState:
     round_step: int = 0
     round_length: int = 0
     thin: int = 1
-    #: The share of tries drawn from the proposal, and this round's tries and successes.
-    share: float = 0.8
+    #: Rounds of settling so far.
+    rounds: int = 0
+    #: How often draws from the proposal succeeded in the last round, and the counts of this one.
+    acceptance: float = 1.0
     draws_tried: int = 0
     draws_accepted: int = 0
     calls: int = 0

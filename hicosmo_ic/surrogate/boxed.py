@@ -24,7 +24,10 @@ class BoxedGaussian:
         self._log_height = -np.log(np.diag(self._factor)).sum() - len(scale) / 2 * np.log(2 * np.pi)
 
     def _interval(self, axis: int, normals: Array) -> tuple[Array, Array, Array]:
-        """ln Φ of the axis's limits, mirrored into the lower tail where it is accurate, and the sign."""
+        """ln Φ at the upper limit, the share of it above the lower, and −1 where mirrored.
+
+        An interval in the upper tail is mirrored into the lower one, where Φ is accurate.
+        """
         shift = self._factor[axis, :axis] @ normals[:axis] if axis else np.zeros(1)
         low, high = (
             (edge[axis] - shift) / self._factor[axis, axis] for edge in (self._lower, self._upper)

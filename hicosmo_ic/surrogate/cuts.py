@@ -63,7 +63,7 @@ class CutFinder:
         self._plane_limits = self._limits(self._planes)
 
     def find(self, draws: Array) -> tuple[Cut | None, float]:
-        """The clearest cut, if any, and the largest share of ``draws`` that lies beyond all samples."""
+        """The clearest cut, if any, and the largest share of ``draws`` beyond all samples."""
         features = _features(self._whitening(draws), self._count).astype(np.float32)
         # Directions are picked on some draws and judged on others, or noise would pass for a cut.
         scouts, judges = np.split(features, [len(draws) // 3], axis=1)
@@ -130,7 +130,7 @@ class CutFinder:
     def _score(
         self, normal: Array, draws: Array, voters: Array | bool = True
     ) -> tuple[float, float]:
-        """Visits to a slab inside the last sample as heavy as what lies beyond it, and that share."""
+        """Visits to a slab inside the last sample as heavy as all beyond it, and that share."""
         heights, draw_heights = normal @ self._samples, np.sort(normal @ draws)
         beyond = len(draw_heights) - int(np.searchsorted(draw_heights, heights.max(), "right"))
         if beyond < 12:
@@ -138,7 +138,7 @@ class CutFinder:
         slab = heights >= draw_heights[max(len(draw_heights) - 2 * beyond, 0)]
         periods = np.unique(self._period[slab & voters])
         # A run of periods may be one long excursion.
-        separate = 1 + np.count_nonzero(np.diff(periods) > 1)
+        separate = 1.0 + int(np.count_nonzero(np.diff(periods) > 1))
         return max(separate, len(periods) / 3) * (1 if voters is True else 1.3), beyond / len(
             draw_heights
         )

@@ -73,7 +73,7 @@ class LearnedDensity:
         self._refine(_PRECISION)
 
     def bolder(self) -> "LearnedDensity":
-        """A finer φ that barely fades. It suits a bridge, where the likelihood corrects any excess."""
+        """A finer φ that barely fades, for a bridge, where the likelihood corrects any excess."""
         bold = copy.copy(self)
         bold._version, bold._rng = _BOLD, np.random.default_rng(0)
         bold._refine(0.0012)

@@ -13,6 +13,8 @@ from .monomials import Monomial, in_blocks
 class LeastSquares:
     """Fits P to (exp(λ depth) − 1)/λ over the first ``rows`` columns of ``variables``."""
 
+    _factor: Array
+
     def __init__(
         self, variables: Array, depth: Array, rows: int, monomials: list[Monomial], link: float
     ) -> None:

@@ -11,7 +11,7 @@ from ..arrays import Array, Whitening, log_sum_exp
 
 @dataclass(frozen=True)
 class Mixture:
-    """``K`` components with shares ``(K,)``, centres ``(K, d)`` and triangular factors ``(K, d, d)``."""
+    """Shares ``(K,)``, centres ``(K, d)`` and triangular factors ``(K, d, d)`` of K components."""
 
     shares: Array
     centres: Array

@@ -25,7 +25,7 @@ class Variables:
         self._logged = np.flatnonzero((points.min(axis=0) > 0) & (mean < 12 * scale))
         logs = np.log(points[:, self._logged])
         self._log_mean, self._log_scale = logs.mean(axis=0), logs.std(axis=0)
-        # A little below the smallest sample the logarithm levels off, so that no fit runs away on it.
+        # Below the smallest sample the logarithm soon levels off, so that no fit runs away on it.
         self._floor = np.exp(logs.min(axis=0) - 0.5 * self._log_scale)
 
     def __call__(self, points: Array) -> Array:

@@ -136,7 +136,7 @@ class PolynomialFit:
         return replace(best, coefficients=self._coefficients())
 
     def _candidates(self, number: int, residuals: Array) -> list[Monomial]:
-        """The terms to try in round ``number``: in few dimensions, all of the next two degrees too."""
+        """Terms to try in round ``number``: in few dimensions, all of the next two degrees too."""
         system, dimension = self._system, self._variables.dimension
         start = len(self.quadratic.monomials)
         if self._like and number == 0 and len(self._like.monomials) > start:

@@ -35,6 +35,11 @@ def from_quadratic(
     return Mixture(np.ones(1), whitening.undo(centre)[None], np.linalg.cholesky(shape)[None], dof)
 
 
+def mismatch(log_ratio: Array) -> float:
+    """Rényi's divergence of order 3/2, plus ln Z, from ln(Lπ/q) at posterior samples."""
+    return float(2 * (log_sum_exp(log_ratio / 2) - np.log(len(log_ratio))))
+
+
 def fit_proposal(
     points: Array,
     log_density: Array,
@@ -51,13 +56,13 @@ def fit_proposal(
     check = held_out(len(points))
     train = points[~check][evenly(int((~check).sum()), 2000)]
     points, log_density = points[check], log_density[check]
-    count, best, best_score, best_spread = len(points), None, np.inf, np.inf
+    best, best_score, best_spread = None, np.inf, np.inf
 
     def consider(proposal: Proposal) -> bool:
         """Keep it if its importance weights vary least so far; say if that was a clear gain."""
         nonlocal best, best_score, best_spread
         ratio = log_density - proposal.log_density(points)
-        score = 2 * (log_sum_exp(ratio / 2) - np.log(count))
+        score = mismatch(ratio)
         gained = bool(score < best_score - 0.02)
         if score < best_score or best is None:
             best, best_score, best_spread = proposal, score, float(np.std(ratio))

@@ -93,7 +93,7 @@ class PosteriorSample:
         return self.select(first), self.select(~first)
 
     def typical_rows(self, count: int) -> Array:
-        """At most ``count`` rows, in order, that cover the posterior and leave out its far tails."""
+        """At most ``count`` rows, in order, that cover the posterior but not its far tails."""
         rows = np.unique(resample(self.weights, 8 * max(count, len(self) // 4)))
         return rows[evenly(len(rows), count)]
 

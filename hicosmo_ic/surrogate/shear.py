@@ -7,9 +7,9 @@ import numpy as np
 from ..arrays import Array, Whitening, evenly
 from .polynomial import Polynomial, PolynomialFit, rows_wanted
 
-_MAX_STEPS = 3
+_MAX_STEPS = 4
 #: A step is taken if it narrows a parameter, given the others, to less than this share.
-_WORTHWHILE = 0.8
+_WORTHWHILE = 0.9
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def fit_shear(points: Array) -> Shear:
         widths = 1 / np.linalg.norm(whitening.inverse, axis=0)
         # Only parameters that the others nearly determine can lie on a thin curve; in few
         # dimensions all are tried, since a symmetric curve hides from that test.
-        axes = np.argsort(widths / whitening.scale)[:6]
+        axes = np.argsort(widths / whitening.scale)[:8]
         values = (straight - whitening.mean) / widths
         fits = {
             int(axis): PolynomialFit(

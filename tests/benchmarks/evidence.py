@@ -82,7 +82,8 @@ def run(quick):
             (result["log_evidence"] or np.nan) - known.log_evidence,
             peer - known.log_evidence,
         )
-        ours = f"ln Z {miss:+.4f} ± {result['log_evidence_error'] or np.nan:.4f}, χ² {result['chi2_min'] - known.chi2_min:+.4f}"
+        ours = f"ln Z {miss:+.4f} ± {result['log_evidence_error'] or np.nan:.4f}"
+        ours += f", χ² {result['chi2_min'] - known.chi2_min:+.4f}"
         rows.append(
             (
                 name,

@@ -12,7 +12,7 @@ SEED = 404
 
 
 def pulls(names, runs):
-    """For each run, the miss in ln Z and in χ²_min over its stated error; NaN where there is none."""
+    """For each run, the miss in ln Z and in χ²_min in stated errors; NaN where there is none."""
     found = []
     for name in names:
         known = posterior(name)
@@ -31,6 +31,7 @@ def run(quick):
     rows, found = [], pulls(NAMES, 1 if quick else 6)
     for what, column in zip(("ln Z", "χ²_min"), found.T, strict=True):
         given = column[~np.isnan(column)]
-        summary = f"{np.mean(given <= 2):.1%} within 2 errors, {np.sum(given > 5)} beyond 5, worst {given.max():.1f}"
+        summary = f"{np.mean(given <= 2):.1%} within 2 errors, "
+        summary += f"{np.sum(given > 5)} beyond 5, worst {given.max():.1f}"
         rows.append((f"{what}: {len(given)} of {len(column)} runs give a number", summary, "", ""))
     return rows

@@ -70,7 +70,8 @@ def test_reproduce_gives_the_desi_table(cli):
 
 
 def test_fit_takes_priors_measurements_and_curvature(cli):
-    line = f"{SMALL_FIT} --prior w=-2,0 Omega_k -0.3 0.3 --prior rd=147.05 --measure H0=73.04,1.04 --name x"
+    line = f"{SMALL_FIT} --prior w=-2,0 Omega_k -0.3 0.3 --prior rd=147.05"
+    line += " --measure H0=73.04,1.04 --name x"
     row = json.loads(cli(line).out)["models"]["wCDM"]
     assert row["priors"] == {
         "Omega_m": "U[0.01, 0.99]",
@@ -106,7 +107,8 @@ def test_real_mpi_gives_one_answer_and_the_same_chain(cli):
         "def f(a): return -a * a\n"
         "if __name__ == '__main__':\n"
         "    with MPIPoolExecutor() as pool:\n"
-        "        a, b = (MCMC({'a': (0, -9, 9)}, f, seed=1, pool=p).run(100, 2) for p in (pool, None))\n"
+        "        runs = [MCMC({'a': (0, -9, 9)}, f, seed=1, pool=p) for p in (pool, None)]\n"
+        "        a, b = (run.run(100, 2) for run in runs)\n"
         "    print((a.samples == b.samples).all())\n"
     )
     assert (

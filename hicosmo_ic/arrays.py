@@ -18,6 +18,11 @@ def log_sum_exp(values: Array, axis: int | None = None) -> Any:
         return np.log(np.sum(np.exp(values - peak), axis=axis)) + np.squeeze(peak, axis=axis)
 
 
+def known_total(values: list[Any]) -> Any:
+    """The sum, or None if any part is unknown."""
+    return None if None in values else sum(values)
+
+
 def dot(first: Array, second: Array) -> float:
     """Σ first × second, rounded the same way however many threads BLAS has."""
     return float(np.einsum("i,i->", first, second))

@@ -22,6 +22,9 @@ class BestFit:
     chi2_by_dataset: dict[str, float] = field(default_factory=dict)
     #: Directions along which the likelihood is flat there; None if nobody looked.
     unconstrained: list[str] | None = None
+    #: Where priors keep the posterior from the likelihood's peak: "posterior" if this fit stays
+    #: with the posterior, and "beyond" if it is that distant peak. Otherwise None.
+    reach: str | None = None
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,10 @@ class UnsupportedError(HicosmoError):
     """The chain cannot support the number asked for. The message is the reason."""
 
 
+class InconsistentError(UnsupportedError):
+    """The samples are not those of the density stored with them."""
+
+
 class HicosmoWarning(UserWarning):
     """A result that was asked for by name, or a run that gave up, should not be trusted."""
 

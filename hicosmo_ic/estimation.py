@@ -75,7 +75,14 @@ class Estimation:
             from .best_fit import polish
 
             found = polish(self._learned, self._allowed_log_likelihood, found, calls - 1)
-            return replace(found, chi2_by_dataset=self._likelihood.chi2_by_dataset(found.point))
+            parts = self._likelihood.chi2_by_dataset(found.point)
+            return replace(found, chi2_by_dataset=parts, reach=self._reach(found))
+
+    def _reach(self, best: BestFit) -> str | None:
+        if self._log_prior is None or best.method != "optimizer":
+            return best.reach
+        level = best.log_likelihood + self._log_prior(np.array([list(best.point.values())]))[0]
+        return "beyond" if level < np.quantile(self._learned.sample.log_posterior, 0.001) else None
 
     def _from_samples(self, best: BestFit) -> BestFit:
         from .best_fit import best_sample_error, regress, split_by_dataset
@@ -109,7 +116,13 @@ class Estimation:
         elif error is not None:
             error = max(error + shortfall, 0.1 * error)
         point = {name: saved.point.get(name, value) for name, value in found.point.items()}
-        return replace(saved, point=point, chi2_error=error, unconstrained=found.unconstrained)
+        return replace(
+            saved,
+            point=point,
+            chi2_error=error,
+            unconstrained=found.unconstrained,
+            reach=found.reach,
+        )
 
     def evidence(self, method: str, calls: int) -> Evidence:
         """ln Z by ``method``, or `UnsupportedError` with the reason why there is none."""

@@ -1,12 +1,29 @@
 """Closed formulas: information criteria, least squares and Occam bounds. All accept arrays."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Array
 from .errors import HicosmoError
+
+P = ParamSpec("P")
+
+
+def _of_arrays(formula: Callable[P, Any]) -> Callable[P, Any]:
+    """Report arguments whose shapes do not fit together as bad input."""
+
+    @wraps(formula)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> Any:
+        try:
+            return formula(*args, **kwargs)
+        except ValueError as error:
+            raise HicosmoError(f"{formula.__name__}: {error}") from None
+
+    return checked
 
 
 def _checked(name: str, value: Any, least: float = -np.inf, most: float = np.inf) -> Array:
@@ -44,6 +61,7 @@ def chi2_from_log_likelihood(log_likelihood: ArrayLike, normalization_constant: 
     return _plain(chi2)
 
 
+@_of_arrays
 def aic(
     log_likelihood_max: ArrayLike, num_params: ArrayLike, normalization_constant: ArrayLike = 0.0
 ) -> Any:
@@ -52,6 +70,7 @@ def aic(
     return _plain(chi2 + 2 * _checked("num_params", num_params, 0))
 
 
+@_of_arrays
 def bic(
     log_likelihood_max: ArrayLike,
     num_params: ArrayLike,
@@ -75,16 +94,19 @@ def _misfit(rss: ArrayLike, num_data: ArrayLike) -> Array:
     return count * np.log(_positive("rss", rss) / count)
 
 
+@_of_arrays
 def log_likelihood_from_rss(rss: ArrayLike, num_data: ArrayLike) -> Any:
     """The highest ln L of a least-squares fit with unknown noise: −(n/2)(ln(2π RSS/n) + 1)."""
     return _plain(-0.5 * (_misfit(rss, num_data) + np.multiply(num_data, np.log(2 * np.pi) + 1)))
 
 
+@_of_arrays
 def aic_from_rss(rss: ArrayLike, num_data: ArrayLike, num_params: ArrayLike) -> Any:
     """n ln(RSS/n) + 2k. Only differences mean anything, and it may be negative."""
     return aic(-0.5 * _misfit(rss, num_data), num_params)
 
 
+@_of_arrays
 def bic_from_rss(rss: ArrayLike, num_data: ArrayLike, num_params: ArrayLike) -> Any:
     """n ln(RSS/n) + k ln n. Only differences mean anything, and it may be negative."""
     return bic(-0.5 * _misfit(rss, num_data), num_params, num_data)
@@ -99,6 +121,7 @@ def break_even_rss_ratio(num_data: ArrayLike, criterion: str = "aic") -> Any:
     return _plain(np.exp(-penalties[criterion.lower()] / count))
 
 
+@_of_arrays
 def occam_bound(
     empirical_error: ArrayLike,
     num_data: ArrayLike,
@@ -121,6 +144,7 @@ def occam_bound(
     return _bound(empirical_error, num_data, nats, delta)
 
 
+@_of_arrays
 def pac_bayes_bound(
     empirical_error: ArrayLike,
     num_data: ArrayLike,

@@ -34,8 +34,13 @@ class Model:
 
     def __init__(self, H0: float, **parameters: float) -> None:
         self.H0 = H0
-        self._expansion = expansion = Expansion(type(self), parameters)
-        self._values = {name: np.array([value], float) for name, value in parameters.items()}
+        self._expansion = expansion = Expansion(type(self), [*parameters, "H0"])
+        try:
+            self._values = {n: np.array([float(v)]) for n, v in (parameters | {"H0": H0}).items()}
+        except (TypeError, ValueError) as error:
+            raise HicosmoError(
+                f"the parameters of {expansion.name} must be numbers: {error}"
+            ) from None
         if unused := set(parameters) - set(expansion.parameters):
             raise HicosmoError(f"{expansion.name} has no parameter {min(unused)!r}")
 
@@ -134,6 +139,8 @@ class Expansion:
         for argument in _rate_function(self._model)[1]:
             if argument.name in supplied:
                 self._sources[argument.name] = supplied[argument.name]
+            elif twins := [name for name in available if name.lower() == argument.name.lower()]:
+                raise LikelihoodError(f"{self.name} spells {twins[0]!r} as {argument.name!r}")
             elif argument.default is argument.empty:
                 raise LikelihoodError(
                     f"{self.name} needs the parameter {argument.name!r}, which is not among "
@@ -143,21 +150,31 @@ class Expansion:
 
     def rate(self, z: Array, values: Mapping[str, Array]) -> Array:
         """E at redshifts ``(m,)`` for a batch of ``n`` points: ``(n, m)``, NaN if unphysical."""
-        function = _rate_function(self._model)[0]
         count = len(next(iter(values.values()), [0]))
         columns = {argument: values[name][:, None] for argument, name in self._sources.items()}
+        if self.is_smooth:
+            return self._evaluate(z, columns, count)
+        # A user's E may integrate along z, so it gets distinct, rising redshifts from zero.
+        rising, place = np.unique(np.append(z, 0.0), return_inverse=True)
+        rate = self._evaluate(rising, columns, count)
+        if np.any(np.abs(rate[:, 0] - 1) > 0.01):
+            today = rate[np.nanargmax(np.abs(rate[:, 0] - 1)), 0]
+            raise LikelihoodError(
+                f"E(0) of {self.name} is {today:.4g}; E(z) = H(z)/H0 must be 1 there"
+            )
+        return np.where(rate > 0, rate, np.nan)[:, place[:-1]]
+
+    def _evaluate(self, z: Array, columns: dict[str, Array], count: int) -> Array:
+        function = _rate_function(self._model)[0]
         with np.errstate(all="ignore"):
             try:
-                rate = np.broadcast_to(function(z, **columns), (count, len(z)))
+                return np.broadcast_to(function(z, **columns), (count, len(z)))
             except (TypeError, ValueError):
                 # An E that branches on a parameter takes one point at a time.
                 points = (
-                    {key: float(c[row, 0]) for key, c in columns.items()} for row in range(count)
+                    {key: c[row, 0].item() for key, c in columns.items()} for row in range(count)
                 )
-                rate = np.array(
-                    [np.broadcast_to(function(z, **point), z.shape) for point in points]
-                )
-        return rate if self.is_smooth else np.where(rate > 0, rate, np.nan)
+                return np.array([np.broadcast_to(function(z, **p), z.shape) for p in points])
 
     def curvature(self, values: Mapping[str, Array]) -> Array | None:
         """Ω_k of each point, or None in a flat model."""

@@ -180,7 +180,7 @@ def plot_prior_sensitivity(sensitivity: PriorSensitivity, path: Path = None) -> 
         )
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.set_xlabel(f"width of the prior on ${plain_label(sensitivity.parameter)}$")
-        axes.set_ylabel(r"$\ln B$")
+        axes.set_ylabel(r"$\ln B$ (positive favours the model)")
         axes.set_title(
             f"{_text(sensitivity.model)} against {_text(sensitivity.reference)}", fontsize=8
         )

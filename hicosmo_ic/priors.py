@@ -35,12 +35,19 @@ class Prior:
     @classmethod
     def from_scipy(cls, distribution: Any) -> "Prior":
         """The prior that a frozen continuous SciPy distribution describes."""
-        family = getattr(distribution, "dist", None)
+        family = distribution.dist if hasattr(distribution, "dist") else distribution
         lower, upper = distribution.support()
+        if family is distribution and hasattr(family, "freeze"):
+            return cls.from_scipy(family.freeze())
         if np.ndim(lower) or np.isnan(lower):
             raise HicosmoError("the distribution must be one-dimensional, with valid arguments")
-        if family is None or type(family).__name__ != f"{family.name}_gen":
-            return cls(float(lower), float(upper), "custom", original=distribution)
+        from scipy import stats
+
+        if type(family) is not type(getattr(stats, str(getattr(family, "name", "")), None)):
+            # It cannot be rebuilt from a file, but its quantiles tell it from others.
+            quantile = getattr(distribution, "ppf", None) or distribution.icdf
+            marks = {f"q{n}": float(f"{quantile(n / 100):.8g}") for n in (10, 50, 90)}
+            return cls(float(lower), float(upper), "custom", marks, distribution)
         if family.name == "uniform":
             return cls(float(lower), float(upper))
         keywords = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]

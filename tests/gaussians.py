@@ -1,6 +1,7 @@
-"""Independent draws from Gaussian posteriors, as the dicts that `information_criteria` takes."""
+"""Draws from Gaussian posteriors."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 
 def draws(size=4000, seed=0, chi2_min=0.0, **moments):
@@ -14,3 +15,8 @@ def draws(size=4000, seed=0, chi2_min=0.0, **moments):
 
 def log_evidence(sigmas, widths, chi2_min=0.0):
     return float(np.sum(np.log(np.sqrt(2 * np.pi) * np.divide(sigmas, widths))) - chi2_min / 2)
+
+
+def autoregressive(rho, shape, seed=0):
+    noise = np.random.default_rng(seed).standard_normal((shape[0], shape[1] + 500))
+    return lfilter([np.sqrt(1 - rho**2)], [1, -rho], noise)[:, 500:]

@@ -381,6 +381,11 @@ _BUILDERS = {
     ),
     "oblique_cut_15": lambda: masked(15, lambda x: x.sum(axis=1) < np.sqrt(15), special.ndtr(1)),
     "hole_3": lambda: masked(3, lambda x: (x[:, :2] ** 2).sum(axis=1) > 0.5, np.exp(-0.25), 0.5),
+    "corner_12": lambda: masked(12, lambda x: (x[:, 3] < 0) | (x[:, 7] < 0), 0.75),
+    "gap_7": lambda: masked(7, lambda x: np.abs(x[:, 0]) > 0.3, 2 * special.ndtr(-0.3), 0.09),
+    "log_uniform": lambda: product(
+        (bell(0, 1), stats.loguniform(1e-2, 10), 1e-2, 10), (bell(0, 1), (-9.0, 9.0))
+    ),
     "desi_cpl": lambda: dark_energy(
         BAO_likelihood(CPL), [(0.1, 0.5), (-1.6, 0.4), (-3, 1.6)], ["Omega_m", "w0", "wa", "hrd"]
     ),

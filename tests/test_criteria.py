@@ -7,6 +7,7 @@ from scipy import stats
 
 from hicosmo_ic import FunctionLikelihood, HicosmoError, information_criteria, load_chain
 from hicosmo_ic.likelihoods import BAO_likelihood
+from hicosmo_ic.priors import Prior
 
 from .gaussians import draws, log_evidence
 from .posteriors import posterior
@@ -163,3 +164,27 @@ def test_a_recorded_prior_cannot_be_replaced(desi_chains):
     assert information_criteria(desi_chains["LCDM"], priors={"hrd": (10, 1000)})["log_evidence"]
     with pytest.raises(HicosmoError, match=r"sampled with the prior U\[10, 1000\]"):
         information_criteria(desi_chains["LCDM"], priors={"hrd": (50, 150)})
+
+
+def test_priors_settle_which_columns_are_derived():
+    arrays = {"total": ARRAYS["a"] + 20 * ARRAYS["b"]} | ARRAYS
+    assert information_criteria(arrays, priors=BOX)["log_evidence"] == pytest.approx(
+        LOG_Z, abs=1e-3
+    )
+    guessed = information_criteria(arrays | {"log_prior": np.full(20_000, -np.log(400))})
+    assert (guessed["num_params"], guessed["log_evidence"]) == (2, None)
+
+
+def test_a_derived_column_may_have_gaps_and_a_chain_may_start_at_zero():
+    total = np.where(np.arange(20_000) % 50, ARRAYS["a"] + ARRAYS["b"], np.nan)
+    assert load_chain(ARRAYS | {"total": total}).names == ["a", "b"]
+    steps = np.random.default_rng(0).normal(size=(3, 40))
+    steps[:, 0] = 0
+    assert len(load_chain(dict(zip("abc", steps, strict=True))).names) == 3
+
+
+def test_the_closed_side_of_a_half_open_range_cannot_be_moved():
+    chain = load_chain(ARRAYS).replace(priors={"a": Prior(-np.inf, 10)})
+    assert information_criteria(chain, priors=BOX)["log_evidence"] == pytest.approx(LOG_Z, abs=1e-3)
+    with pytest.raises(HicosmoError, match="bound 10 on a, not 100"):
+        information_criteria(chain, priors=BOX | {"a": (-10, 100)})

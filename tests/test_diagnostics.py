@@ -4,18 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import lfilter
 
 from hicosmo_ic import HicosmoError, information_criteria, load_chain
 from hicosmo_ic.diagnostics import convergence
 
-from .gaussians import draws
+from .gaussians import autoregressive, draws
 from .posteriors import posterior
-
-
-def autoregressive(rho, shape, seed=0):
-    noise = np.random.default_rng(seed).standard_normal((shape[0], shape[1] + 500))
-    return lfilter([np.sqrt(1 - rho**2)], [1, -rho], noise)[:, 500:]
 
 
 def diagnose(x):

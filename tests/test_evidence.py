@@ -9,8 +9,8 @@ from scipy import stats
 
 from hicosmo_ic import HicosmoWarning, information_criteria
 
-from .gaussians import draws, log_evidence
-from .posteriors import NAMES, posterior
+from .gaussians import autoregressive, draws, log_evidence
+from .posteriors import NAMES, posterior, product
 
 BOX = {"a": (-10, 10), "b": (-10, 10)}
 UNIT = {"a": (0, 1), "b": (0, 1)}
@@ -184,3 +184,58 @@ def test_the_plain_harmonic_mean_works_by_name_and_warns():
     assert result["log_evidence"] == pytest.approx(
         -np.log(np.mean(np.exp(-arrays["log_likelihood"])))
     )
+
+
+def test_many_skewed_or_heavy_tailed_parameters():
+    skewed = (lambda x: 9 * np.log(np.maximum(x, 1e-300) / 9) + 9 - x, (0.0, 80.0))
+    heavy = (lambda x: -3 * np.log1p(x**2 / 5), (-200.0, 200.0))
+    known = product(*[skewed, heavy] * 10)
+    result = information_criteria(known.chains(80_000, 0)[0], priors=known.prior_dict)
+    assert result["log_evidence"] == pytest.approx(known.log_evidence, abs=0.04)
+    assert result["chi2_min"] == pytest.approx(0, abs=0.1)
+
+
+def test_equally_weighted_rows_that_rise_shell_by_shell_have_no_burn_in():
+    arrays = tempered(1)
+    order = np.argsort(np.floor(arrays["log_likelihood"]), kind="stable")
+    result = information_criteria(
+        {key: values[order] for key, values in arrays.items()}, priors=BOX
+    )
+    assert result["n_samples"] == 20_000
+    assert result["log_evidence"] == pytest.approx(log_evidence([1, 1], [20, 20]), abs=0.003)
+
+
+def test_chains_joined_end_to_end_each_lose_their_burn_in():
+    arrays = tempered(1)
+    arrays["a"] = arrays["a"] + 30 * np.exp(-(np.arange(20_000) % 5000) / 20)
+    arrays["log_likelihood"] = -0.5 * (arrays["a"] ** 2 + arrays["b"] ** 2)
+    assert information_criteria(arrays)["dic"] == pytest.approx(4, abs=0.1)
+
+
+def test_many_slow_chains_are_judged_together():
+    pulls = np.random.default_rng(0).standard_normal((5, 64 * 200))
+    pulls[0] = autoregressive(0.97, (64, 200)).ravel()
+    arrays = dict(zip("abcde", pulls, strict=True)) | {"chain": np.repeat(np.arange(64), 200)}
+    arrays["log_likelihood"] = -0.5 * (pulls**2).sum(axis=0)
+    result = information_criteria(arrays, priors=dict.fromkeys("abcde", (-10, 10)))
+    assert result["r_hat"] > 1.15
+    assert result["log_evidence"] == pytest.approx(log_evidence([1] * 5, [20] * 5), abs=0.02)
+
+
+def test_scatter_from_a_weak_missing_column_is_noticed():
+    arrays = tempered(1)
+    arrays["log_likelihood"] -= 1.5 * np.random.default_rng(1).random(20_000) ** 2
+    result = information_criteria(arrays, priors=BOX)
+    assert result["log_evidence"] is None and "k too small" in " ".join(result["notes"])
+
+
+def test_samples_that_do_not_follow_their_density_get_no_dic():
+    assert information_criteria(tempered(1.5), priors=BOX)["dic"] is None
+
+
+def test_weightless_rows_outside_the_prior_are_not_the_best_fit():
+    arrays = tempered(1)
+    result = information_criteria(
+        arrays | {"weight": 1.0 * (arrays["a"] > 1)}, priors=BOX | {"a": (1, 10)}
+    )
+    assert result["chi2_min"] == pytest.approx(1, abs=1e-3)

@@ -79,7 +79,7 @@ print([i for i, (a, b) in enumerate(zip(before, state())) if a != b])
 def test_reporting_on_our_chain_imports_nothing_slow(desi_chains):
     done = python(
         f"import sys; from hicosmo_ic.cli import main; main(['report', {desi_chains['CPL']!r}])\n"
-        "slow = {'emcee', 'getdist', 'scipy.linalg', 'matplotlib', 'pyarrow', 'rich'}\n"
+        "slow = {'emcee', 'getdist', 'scipy.optimize', 'matplotlib', 'pyarrow', 'rich'}\n"
         "print(slow & set(sys.modules))"
     )
     assert done.stdout.endswith("set()\n")

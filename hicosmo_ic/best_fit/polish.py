@@ -79,6 +79,7 @@ def polish(
         log_likelihood=record.value,
         point=point,
         method="optimizer",
+        reach=None,
         chi2_error=error,
         chi2_by_dataset={},
     )

@@ -72,6 +72,7 @@ def regress(learned: LearnedPosterior, names: list[str], best: BestFit) -> BestF
         peak, method = find_peak(sample, sample.log_likelihood, region), "regression"
         if np.ptp(sample.log_prior) > 1e-3 and 2 * peak.error > _ESTABLISHED:
             peak, method = _at_posterior_peak(sample, region), "regression_at_posterior_peak"
+            best = replace(best, reach="posterior")
     except UnsupportedError:
         return best
     gradient, hessian = slope_and_curvature(peak.surface, peak.point, region.whitening)
@@ -92,19 +93,30 @@ def regress(learned: LearnedPosterior, names: list[str], best: BestFit) -> BestF
         bounded = method == "regression" and error < min(best.chi2_error, 0.1)
         return replace(best, chi2_error=float(np.hypot(error, gain))) if bounded else best
     point = dict(zip(names, peak.point.tolist(), strict=True))
-    return BestFit(peak.value, point, method, error, unconstrained=best.unconstrained)
+    return replace(
+        best,
+        log_likelihood=peak.value,
+        point=point,
+        method=method,
+        chi2_error=error,
+        chi2_by_dataset={},
+    )
 
 
 def edge_error(learned: LearnedPosterior, region: Region, point: Array, gradient: Array) -> float:
     """The ln L still to be had between an edge set at the last sample and the true one."""
     sample = learned.sample
-    at_edge = ((point <= region.lower) & (region.lower > sample.lower)) | (
-        (point >= region.upper) & (region.upper < sample.upper)
-    )
-    unknowns = at_edge.sum() + sum(
-        len(cut.normal) for cut in region.cuts if cut.margin(point[None])[0] < 1e-3
-    )
-    return float(np.linalg.norm(gradient) * unknowns / sample.ess)
+    gaps, scale = [], region.whitening.scale
+    for edges, declared in ((region.lower, sample.lower), (region.upper, sample.upper)):
+        for axis in np.flatnonzero((edges != declared) & (np.abs(point - edges) < 1e-3 * scale)):
+            gaps.append(
+                np.partition(np.abs(sample.points[:, axis] - edges[axis]), 3)[3] / scale[axis]
+            )
+    gaps += [
+        1 / sample.ess + 4 * cut.doubt for cut in region.cuts if cut.margin(point[None])[0] < 0.02
+    ]
+    # Even where the slope vanishes, the curvature makes a gap count.
+    return float((np.linalg.norm(gradient) + sum(gaps)) * sum(gaps))
 
 
 def _at_posterior_peak(sample: PosteriorSample, region: Region) -> Peak:
@@ -152,7 +164,8 @@ def find_peak(sample: PosteriorSample, values: Array, region: Region) -> Peak:
         raise UnsupportedError("too few samples for a local fit")
     surest, *others = sorted(peaks, key=lambda peak: peak.error)
     # What the runner-up's own error does not explain of their difference is a shared one.
-    unexplained = max(abs(surest.value - others[0].value) - 2 * others[0].error, 0) if others else 0
+    gap = abs(surest.value - others[0].value) if others else 0.0
+    unexplained = max(gap - others[0].error, min(gap, 2 * surest.error)) if others else 0.0
     return replace(surest, error=float(np.hypot(surest.error, unexplained)))
 
 

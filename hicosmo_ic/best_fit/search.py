@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ..arrays import Array, Whitening
-from ..surrogate.cuts import Cut
+from ..surrogate.edges import Cut
 from ..surrogate.polynomial import Polynomial
 from ..surrogate.shear import Shear
 

@@ -49,7 +49,10 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="the 1590 supernovae of Pantheon+ that DESI uses, not 1580",
     )
-    fit.add_argument("--sn-files", nargs=2, metavar=("TABLE", "COV"), help="your own supernovae")
+    fit.add_argument("--sn-files", nargs="+", metavar=("TABLE", "COV"), help="your own supernovae")
+    fit.add_argument(
+        "--add-errors", action=argparse.BooleanOptionalAction, help="add TABLE's errors to COV"
+    )
     fit.add_argument("--bao-files", nargs=2, metavar=("MEAN", "COV"), help="your own BAO")
     _assignments(fit, "--measure", "NAME=VALUE,ERROR", "a Gaussian measurement, as one data point")
     _assignments(

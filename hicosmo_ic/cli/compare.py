@@ -1,5 +1,6 @@
 """``hicosmo-ic compare``, and the table, checks and figures that ``fit`` shares with it."""
 
+import logging
 import re
 import sys
 from argparse import Namespace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..comparison import Comparison, PriorSensitivity, compare, prior_sensitivity, savage_dickey
+from ..comparison.differences import plain_name
 from ..display import with_error
 from ..errors import HicosmoError, suggestion
 from ..parallel import Pool
@@ -36,44 +38,64 @@ def present(
     print(table.format(arguments.style))
     # Standard output stays a clean document in the formats that go into files.
     aside = sys.stdout if arguments.style == "text" else sys.stderr
-    models = [name for name in table if name != table.reference]
-    sensitivities = []
-    for parameter in arguments.vary:
-        owners = [
-            name
-            for name in models
-            if parameter in {*table[name]["parameters"], *table[table.reference]["parameters"]}
-        ]
-        if not owners:
-            known = [name for row in table.values() for name in row["parameters"]]
-            raise HicosmoError(
-                f"--vary: no chain samples {parameter!r}.{suggestion(parameter, known)}"
-            )
-        for name in owners:
-            pair = sources[name], sources[table.reference]
-            sensitivities.append(
-                prior_sensitivity(*pair, parameter, allow_different_data=True, **options)
-            )
-            print(f"\n{name} against {table.reference}\n{sensitivities[-1]}", file=aside)
-    values = {
-        name: value
-        for name, (value,) in assignments("--savage-dickey", arguments.savage_dickey, (1,)).items()
-    }
-    for name in models if values else ():
-        extra = [
-            p for p in table[name]["parameters"] if p not in table[table.reference]["parameters"]
-        ]
-        if lacking := [parameter for parameter in extra if parameter not in values]:
-            raise HicosmoError(
-                f"--savage-dickey needs a value for {lacking[0]}, which {name} samples"
-            )
-        check = savage_dickey(
-            sources[name], {parameter: values[parameter] for parameter in extra}, **options
-        )
-        value = with_error(check["log_bayes_factor"], check["log_bayes_factor_error"], 2, True)
-        print(" ".join([f"Savage–Dickey ln B of {name}: {value}", *check["notes"]]), file=aside)
+    sensitivities = _sensitivities(table, sources, arguments.vary, options)
+    for found in sensitivities:
+        print(f"\n{found.model} against {found.reference}\n{found}", file=aside)
+    given = assignments("--savage-dickey", arguments.savage_dickey, (1,))
+    point = {plain_name(name): value for name, (value,) in given.items()}
+    for name in table if point else ():
+        if name != table.reference:
+            print(_density_ratio(table, sources, name, point, options), file=aside)
     if arguments.plot:
         _plot(table, sources, sensitivities, Path(arguments.plot), options)
+
+
+def _sensitivities(
+    table: Comparison, sources: Mapping[str, Any], varied: list[str], options: Mapping[str, Any]
+) -> list[PriorSensitivity]:
+    found, base = [], table.reference
+    for wanted in dict.fromkeys(map(plain_name, varied)):
+        spellings = {
+            name: own[0]
+            for name, row in table.items()
+            if name != base
+            and (
+                own := [
+                    p
+                    for p in row["parameters"] + table[base]["parameters"]
+                    if plain_name(p) == wanted
+                ]
+            )
+        }
+        if not spellings:
+            known = [name for row in table.values() for name in row["parameters"]]
+            raise HicosmoError(f"--vary: no chain samples {wanted!r}.{suggestion(wanted, known)}")
+        found += [
+            prior_sensitivity(
+                sources[name], sources[base], own, allow_different_data=True, **options
+            )
+            for name, own in spellings.items()
+        ]
+    return found
+
+
+def _density_ratio(
+    table: Comparison,
+    sources: Mapping[str, Any],
+    name: str,
+    point: Mapping[str, float],
+    options: Mapping[str, Any],
+) -> str:
+    smaller, larger = sorted((name, table.reference), key=lambda key: table[key]["num_params"])
+    shared = set(map(plain_name, table[smaller]["parameters"]))
+    extra = [p for p in table[larger]["parameters"] if plain_name(p) not in shared]
+    if lacking := [parameter for parameter in extra if plain_name(parameter) not in point]:
+        raise HicosmoError(
+            f"--savage-dickey needs a value for {lacking[0]}, which {larger} samples"
+        )
+    check = savage_dickey(sources[larger], {p: point[plain_name(p)] for p in extra}, **options)
+    value = with_error(check["log_bayes_factor"], check["log_bayes_factor_error"], 2, True)
+    return " ".join([f"Savage–Dickey ln B of {larger} against {smaller}: {value}", *check["notes"]])
 
 
 def _plot(
@@ -86,6 +108,7 @@ def _plot(
     import matplotlib
 
     matplotlib.use("agg")
+    logging.disable(logging.WARNING)  # GetDist comments on its choice of bandwidths
     from .. import plots
 
     def path(label: str) -> Path:
@@ -101,7 +124,8 @@ def _plot(
         print(f"Saving {place}", file=sys.stderr)
         return place
 
-    plots.plot_differences(table, path("differences"))
+    if len(table) > 1:
+        plots.plot_differences(table, path("differences"))
     plots.plot_posteriors(sources, None, path("posteriors"), **options)
     if size := table[table.reference]["num_data"]:
         plots.plot_penalties(

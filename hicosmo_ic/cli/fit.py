@@ -15,6 +15,8 @@ from .standard_fits import StandardFit, run_fits
 def run(arguments: Namespace, pool: Pool | None) -> int:
     models = list(dict.fromkeys(find_model(name).__name__ for name in arguments.models))
     priors = assignments("--prior", arguments.prior, (1, 2))
+    if len(arguments.sn_files or ()) > 2:
+        raise HicosmoError("--sn-files takes a table and at most one covariance")
     prefix = f"{arguments.name}_" if arguments.name else ""
     fits = [
         StandardFit(
@@ -23,6 +25,7 @@ def run(arguments: Namespace, pool: Pool | None) -> int:
             f"{prefix}{model.lower()}",
             arguments.keep_calibrators,
             arguments.sn_files,
+            arguments.add_errors,
             arguments.bao_files,
             assignments("--measure", arguments.measure, (2,)),
             priors,

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..chain import Chain
+from ..comparison.differences import plain_name
 from ..constraints import LinearCut
 from ..errors import HicosmoError
 from ..likelihoods import BAO_likelihood, Likelihood, Measurement, SN_likelihood, bundled
@@ -41,13 +42,14 @@ class StandardFit:
     chain_name: str
     keep_calibrators: bool = False
     supernova_files: Sequence[str] | None = None
+    add_errors: bool | None = None
     bao_files: Sequence[str] | None = None
     measurements: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     priors: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
     def skips(self, name: str) -> bool:
         """Whether ``name`` is a dark-energy parameter of other models only."""
-        return name in ("w", "w0", "wa") and _canonical(name) not in _DARK_ENERGY[self.model]
+        return name in ("w", "w0", "wa") and plain_name(name) not in _DARK_ENERGY[self.model]
 
     def sampler(self, **options: Any) -> MCMC:
         names = [
@@ -64,7 +66,13 @@ class StandardFit:
             and not {"H0", "M_B"} & {*self.measurements, *self.priors}
         ):
             del ranges["H0"]
-        ranges |= {_canonical(name): numbers for name, numbers in self.priors.items()}
+        # w and w0 stand for each other, but the model's own name wins if both are given.
+        own_last = sorted(self.priors, key=lambda name: name in _DARK_ENERGY[self.model].values())
+        ranges |= {plain_name(name): self.priors[name] for name in own_last}
+        if lacking := [name for name in self.measurements if plain_name(name) not in ranges]:
+            raise HicosmoError(
+                f"--measure {lacking[0]} needs a range too: --prior {lacking[0]}=LOW,HIGH"
+            )
         params = {
             _DARK_ENERGY[self.model].get(name, name): numbers[0] if len(numbers) == 1 else numbers
             for name, numbers in ranges.items()
@@ -84,7 +92,11 @@ class StandardFit:
             for name in names
         ]
         if self.supernova_files:
-            parts.append(SN_likelihood(model, *self.supernova_files, keep_calibrators=keep))
+            parts.append(
+                SN_likelihood(
+                    model, *self.supernova_files, keep_calibrators=keep, add_errors=self.add_errors
+                )
+            )
         if self.bao_files:
             parts.append(BAO_likelihood(model, *self.bao_files))
         if not parts:
@@ -93,10 +105,6 @@ class StandardFit:
             )
         parts += [Measurement(name, *numbers) for name, numbers in self.measurements.items()]
         return SumLikelihood(parts)
-
-
-def _canonical(name: str) -> str:
-    return "w0" if name == "w" else name
 
 
 def run_fits(fits: Sequence[StandardFit], arguments: Namespace, pool: Pool | None) -> list[Chain]:

@@ -2,8 +2,9 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..arrays import known_total
 from .same_data import Row, is_ours
 
 #: What other samplers call the supernova offset.
@@ -20,6 +21,8 @@ class Footing:
     log_evidence: float | None
     #: For the posterior mean of ln L.
     log_likelihood: float
+    #: For the χ² of each data set that needs it.
+    chi2: dict[str, float] = field(default_factory=dict)
 
 
 def footing(model: Row, reference: Row, notes: list[str]) -> Footing:
@@ -29,9 +32,22 @@ def footing(model: Row, reference: Row, notes: list[str]) -> Footing:
     if is_ours(model) == is_ours(reference):
         hidden = model["num_marginalized"] - reference["num_marginalized"]
         marginalized = sorted({*model["marginalized"], *reference["marginalized"]})
+        if not marginalized:
+            return Footing(0, 0.0, 0.0)
+        # Marginalising changes a constant. Where χ² is −2 ln L, that constant is part of it.
+        own, other = (
+            {d["name"]: d["normalization_constant"] or 0.0 for d in row["datasets"]} for row in pair
+        )
+        changes = {name: own[name] - other.get(name, own[name]) for name in own}
+        chi2 = (
+            {n: 2 * c for n, c in changes.items()}
+            if model["normalization_constant"] is None
+            else {}
+        )
+        ranges = [_same_range(*pair, name, notes) for name in marginalized]
         # Sampling a Gaussian parameter, rather than projecting it out, lowers ⟨ln L⟩ by a half.
-        level = to_plain_chi2 - hidden / 2 if marginalized else 0.0
-        return Footing(hidden, sum(_same_range(*pair, name, notes) for name in marginalized), level)
+        level = -sum(changes.values()) - hidden / 2
+        return Footing(hidden, known_total(ranges), level, chi2)
 
     # Another sampler does not record what it marginalised, but its columns show what it sampled.
     sampled = [any(map(_OFFSET.fullmatch, row["parameters"])) for row in pair]
@@ -47,8 +63,16 @@ def footing(model: Row, reference: Row, notes: list[str]) -> Footing:
     return Footing(hidden, None if hidden else to_plain_chi2, to_plain_chi2)
 
 
-def _same_range(model: Row, reference: Row, name: str, notes: list[str]) -> float:
+def _same_range(model: Row, reference: Row, name: str, notes: list[str]) -> float | None:
     """The range assumed in marginalising is arbitrary, so both are given the same one."""
+    if cut := [row["name"] for row in (model, reference) if name in row["prior_limited"]]:
+        if model is reference or not any(name in row["marginalized"] for row in (model, reference)):
+            return 0.0
+        notes.append(
+            f"ln B of {model['name']} is withheld: the range of {name} cuts the posterior of "
+            f"{cut[0]}, whereas marginalising takes it to hold all; sample it over a wider range."
+        )
+        return None
     widths = [row["prior_widths"].get(name) for row in (model, reference)]
     if None not in widths:
         return math.log(widths[0] / widths[1])

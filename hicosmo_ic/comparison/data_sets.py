@@ -73,7 +73,21 @@ def _check(joint: Row, a: Row, b: Row) -> None:
         raise HicosmoError(
             "only some of the chains record the constant in ln L; pass normalization_constant"
         )
+    free = [{*row["parameters"], *row["marginalized"]} for row in (joint, a, b)]
+    idle = {name for row in (joint, a, b) for name in row["unconstrained_directions"] or []}
+    if odd := sorted((free[0] ^ (free[1] | free[2])) - idle):
+        raise HicosmoError(
+            f"{odd[0]} is a parameter of the joint fit or of its parts, but not of both; tension "
+            "needs one model"
+        )
     for part in (a, b):
+        if part["constraint"] != joint["constraint"] and (
+            part["constraint"] or {*joint["constrained"]} <= {*part["parameters"]}
+        ):
+            raise HicosmoError(
+                f"{part['name']} and {joint['name']} have different constraints; tension "
+                "needs one prior"
+            )
         for name, prior in part["priors"].items():
             if joint["priors"].get(name, prior) != prior:
                 raise HicosmoError(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ def savage_dickey(chain: Any, point: Mapping[str, float], **options: Any) -> Rec
     loaded = prepared(chain, options)
     if not 1 <= len(point) <= max(_GRID_POINTS):
         raise HicosmoError(f"point must fix one to {max(_GRID_POINTS)} parameters")
-    for name in point:
+    for name, given in point.items():
+        if not isinstance(given, Real):
+            raise HicosmoError(f"the value of {name} must be a number, got {given!r}")
         if name not in loaded.names:
             raise HicosmoError(
                 f"{loaded.name} does not sample {name!r}.{suggestion(name, loaded.names)}"

@@ -15,6 +15,8 @@ DIFFERENCE_KEYS = (
     *("bayes_factor", "fit_gain", "occam_penalty", "delta_chi2_by_dataset", "sigma"),
     *("model_probability", "akaike_weight", "aic_verdict", "bic_verdict", "bayes_verdict"),
 )
+#: What a model that does not mention these parameters takes them to be.
+_LCDM = {"w0": -1.0, "wa": 0.0, "Omega_k": 0.0}
 
 
 def differences(model: Row, reference: Row, notes: list[str]) -> dict[str, Any]:
@@ -32,8 +34,13 @@ def differences(model: Row, reference: Row, notes: list[str]) -> dict[str, Any]:
     # What one chain marginalises and another samples is a parameter of both models.
     extra = model["num_params"] - reference["num_params"] + shift.hidden
     values["delta_num_params"] = extra
-    if model["chi2_min"] is not None and reference["chi2_min"] is not None:
-        values |= _fit_differences(model, reference, extra, shift.hidden)
+    if {model["chi2_min_reach"], reference["chi2_min_reach"]} == {"posterior", "beyond"}:
+        notes.append(
+            f"Δχ² of {name} is withheld: of it and {base}, only one has a χ²_min from far outside "
+            "its posterior; give both a likelihood, or neither."
+        )
+    elif model["chi2_min"] is not None and reference["chi2_min"] is not None:
+        values |= _fit_differences(model, reference, extra, shift)
         if model is not reference:
             values["sigma"] = _sigma(model, reference, values, notes)
     values |= _bayes_factor(model, reference, shift, notes)
@@ -56,8 +63,9 @@ def _joint_error(model: Row, reference: Row, key: str) -> float | None:
     return None if None in errors else math.hypot(*errors)
 
 
-def _fit_differences(model: Row, reference: Row, extra: int, hidden: int) -> dict[str, Any]:
-    delta = model["chi2_min"] - reference["chi2_min"]
+def _fit_differences(model: Row, reference: Row, extra: int, shift: Footing) -> dict[str, Any]:
+    constants = sum(shift.chi2.values())
+    delta = model["chi2_min"] - reference["chi2_min"] + constants
     values = {
         "delta_chi2": delta,
         "delta_chi2_error": _joint_error(model, reference, "chi2_min_error"),
@@ -67,33 +75,62 @@ def _fit_differences(model: Row, reference: Row, extra: int, hidden: int) -> dic
         values["delta_bic"] = delta + extra * math.log(size)
     if model["dic"] is not None and reference["dic"] is not None:
         # Sampling a Gaussian parameter, rather than projecting it out, raises ⟨χ²⟩ by one.
-        values["delta_dic"] = model["dic"] - reference["dic"] + 2 * hidden
+        values["delta_dic"] = model["dic"] - reference["dic"] + constants + 2 * shift.hidden
         values["delta_dic_error"] = _joint_error(model, reference, "dic_error")
     parts, base = model["chi2_by_dataset"], reference["chi2_by_dataset"]
     if parts and base and parts.keys() == base.keys():
-        values["delta_chi2_by_dataset"] = {key: parts[key] - base[key] for key in base}
+        values["delta_chi2_by_dataset"] = {
+            key: parts[key] - base[key] + shift.chi2.get(key, 0.0) for key in base
+        }
     return values
 
 
-def _parameters(row: Row) -> set[str]:
-    # A constant w is the w0 of a model with wa.
-    return {"w" if name == "w0" else name for name in (*row["parameters"], *row["marginalized"])}
+def plain_name(name: str) -> str:
+    """A constant w is the w0 of a model with wa."""
+    return "w0" if name == "w" else name
+
+
+def _is_nested(smaller: Row, larger: Row) -> bool:
+    """As far as names and fixed values show: nothing says what the parameters mean."""
+    free, wider = (
+        {plain_name(n) for n in (*row["parameters"], *row["marginalized"])}
+        for row in (smaller, larger)
+    )
+    fixed, other = (
+        {plain_name(n): v for n, v in row["fixed"].items()} for row in (smaller, larger)
+    )
+    held = [
+        name
+        for name in {*fixed, *other} - wider
+        if name in _LCDM or (name in fixed and name in other)
+    ]
+    return free < wider and all((_LCDM | fixed)[name] == (_LCDM | other)[name] for name in held)
 
 
 def _sigma(model: Row, reference: Row, values: dict[str, Any], notes: list[str]) -> float | None:
-    """Wilks's significance of the larger model, if one's parameters include the other's."""
+    """Wilks's significance of the larger model, if the smaller is nested in it."""
     extra = values["delta_num_params"]
     larger, smaller = (model, reference) if extra > 0 else (reference, model)
-    if not extra or not _parameters(smaller) < _parameters(larger):
+    if not extra or not _is_nested(smaller, larger):
         return None
-    gain = smaller["chi2_min"] - larger["chi2_min"]
+    idle = [
+        name
+        for name in larger["unconstrained_directions"] or []
+        if name in larger["parameters"] and name not in smaller["parameters"]
+    ]
+    if idle:
+        notes.append(
+            f"Only {larger['name']} samples {', '.join(idle)}, which the data do not constrain. "
+            "AIC and BIC charge for that, and σ does not."
+        )
+    gain = -values["delta_chi2"] if extra > 0 else values["delta_chi2"]
     if gain < -max(2 * (values["delta_chi2_error"] or 0.0), 0.01):
         notes.append(
             f"Failed minimisation: {larger['name']} contains {smaller['name']} but fits worse, by "
-            f"Δχ² = {-gain:.2f}. Its χ²_min is too high, or its priors exclude the smaller model."
+            f"Δχ² = {-gain:.2f}. Its χ²_min is too high, or the models are not nested after all."
         )
         return None
-    return formulas.significance(max(gain, 0.0), abs(extra))
+    return formulas.significance(max(gain, 0.0), max(abs(extra) - len(idle), 1))
 
 
 def _bayes_factor(model: Row, reference: Row, shift: Footing, notes: list[str]) -> dict[str, Any]:

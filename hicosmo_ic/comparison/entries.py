@@ -5,16 +5,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from .. import formulas
 from ..criteria.batch import results_or_errors
 from ..criteria.result import KEYS, Result
-from ..errors import HicosmoError
+from ..errors import HicosmoError, checked_count
 from ..parallel import Pool
 from .least_squares import LeastSquaresFit
 
 
 def results_of(items: Sequence[Any], pool: Pool | None, options: Mapping[str, Any]) -> list[Result]:
     """Results stay as they are, and chains are analysed."""
-    ready = [_as_result(item) for item in items]
+    ready = [_as_result(item, options.get("num_data")) for item in items]
     chains = [item for item, result in zip(items, ready, strict=True) if result is None]
     computed = iter(results_or_errors(chains, pool, options))
     results = [next(computed) if result is None else result for result in ready]
@@ -24,7 +25,7 @@ def results_of(items: Sequence[Any], pool: Pool | None, options: Mapping[str, An
     return results  # type: ignore[return-value]
 
 
-def _as_result(item: Any) -> Result | None:
+def _as_result(item: Any, num_data: int | None) -> Result | None:
     if isinstance(item, LeastSquaresFit):
         return item.result()
     if isinstance(item, Mapping) and set(item) == {"rss", "num_data", "num_params"}:
@@ -34,7 +35,12 @@ def _as_result(item: Any) -> Result | None:
             raise HicosmoError(
                 f"a result lacks {lacking[0]!r}; pass all that information_criteria returned"
             )
-        return Result({key: item[key] for key in KEYS})
+        values = {key: item[key] for key in KEYS}
+        if values["num_data"] is None and num_data is not None and values["chi2_min"] is not None:
+            bic = formulas.bic(-values["chi2_min"] / 2, values["num_params"], num_data)
+            notes = [note for note in values["notes"] if "num_data" not in note]
+            values |= {"num_data": checked_count("num_data", num_data), "bic": bic, "notes": notes}
+        return Result(values)
     return None
 
 

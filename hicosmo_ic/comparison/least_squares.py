@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .. import formulas
 from ..criteria.result import KEYS, Result
-from ..errors import checked_count
+from ..errors import HicosmoError, checked_count
 
 
 @dataclass(frozen=True)
@@ -21,23 +23,33 @@ class LeastSquaresFit:
             checked_count("num_data", self.num_data),
             checked_count("num_params", self.num_params, 0),
         )
-        aic = formulas.aic_from_rss(self.rss, n, k)
-        empty = ("parameters", "marginalized", "unnormalized_priors", "datasets", "notes")
+        if np.size(self.rss) != 1:
+            raise HicosmoError(f"rss must be one number, got {self.rss!r}")
+        rss = np.ravel(self.rss)[0]
+        aic = formulas.aic_from_rss(rss, n, k)
+        empty = (
+            "parameters",
+            "marginalized",
+            "unnormalized_priors",
+            "datasets",
+            "prior_limited",
+            "notes",
+        )
         return Result(
             dict.fromkeys(KEYS)
             | {key: [] for key in empty}
-            | {key: {} for key in ("priors", "prior_widths", "chi2_by_dataset")}
+            | {key: {} for key in ("priors", "prior_widths", "fixed", "chi2_by_dataset")}
             | {
                 "name": f"k = {k}",
                 "num_params": k,
                 "num_data": n,
                 "num_marginalized": 0,
                 "finished": True,
-                "log_likelihood_max": formulas.log_likelihood_from_rss(self.rss, n),
+                "log_likelihood_max": formulas.log_likelihood_from_rss(rss, n),
                 "chi2_min": aic - 2 * k,
                 "chi2_min_method": "least_squares",
                 "aic": aic,
                 "aicc": formulas.small_sample_aic(aic, k, n),
-                "bic": formulas.bic_from_rss(self.rss, n, k),
+                "bic": formulas.bic_from_rss(rss, n, k),
             }
         )

@@ -21,6 +21,9 @@ def data_mismatch(first: Row, second: Row) -> tuple[str | None, bool]:
     prints = [fingerprints(row) for row in rows]
     if all(prints):
         return None if prints[0] == prints[1] else described, True
+    known = [sorted(filter(None, (d["fingerprint"] for d in row["datasets"]))) for row in rows]
+    if all(map(is_ours, rows)) and all(known) and known[0] != known[1]:
+        return described, True
     if not all(names):
         return None, False
     if all(is_ours(row) for row in rows):

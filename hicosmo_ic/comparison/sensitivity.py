@@ -11,7 +11,7 @@ from ..arrays import Array, weighted_quantile
 from ..chain import Chain
 from ..constraints import Constraint, LinearCut, kept_share
 from ..criteria.batch import prepared
-from ..diagnostics import Timeline
+from ..diagnostics import Timeline, cutting_bounds
 from ..display import bullets, columns, number, with_error
 from ..errors import HicosmoError, UnsupportedError, suggestion
 from ..priors import Prior
@@ -19,8 +19,6 @@ from .entries import distinct_names
 from .models import compare
 from .scales import BAYES_SCALE
 
-#: A prior cuts the posterior if the density at its edge, per standard deviation, exceeds this.
-_EDGE_MASS = 0.01
 #: A narrowed prior must still hold this many effective samples.
 _MIN_INSIDE = 20
 
@@ -92,7 +90,8 @@ def prior_sensitivity(
     """
     chains = [prepared(source, options) for source in (model, reference)]
     names = distinct_names([model, reference], [{"name": chain.name} for chain in chains])
-    analysis = {key: options.get(key) for key in ("normalization_constant", "num_data")}
+    keys = ("normalization_constant", "num_data", "evidence_method")
+    analysis = {key: options[key] for key in keys if key in options}
     table = compare(
         dict(zip(names, chains, strict=True)),
         names[1],
@@ -118,19 +117,16 @@ def prior_sensitivity(
         )
     scalings = [(sign, _Scaling(chain, parameter, centre, constraint)) for sign, chain in owners]
     sampled = scalings[0][1].prior.width
-    grid = np.sort(
-        np.asarray(sampled * 2 ** np.linspace(-4, 4, 49) if widths is None else widths, float)
-    )
-    if grid.ndim != 1 or not np.all(np.isfinite(grid) & (grid > 0)):
-        raise HicosmoError("widths must be a list of positive numbers")
+    grid = np.sort(np.ravel(sampled * 2 ** np.linspace(-4, 4, 49) if widths is None else widths))
+    if not (grid.size and grid.dtype.kind in "fiu" and np.all(np.isfinite(grid) & (grid > 0))):
+        raise HicosmoError("widths must be positive numbers")
     notes: dict[str, None] = {}
 
     def at(width: float) -> tuple[float | None, float | None]:
         value, error = row["log_bayes_factor"], row["log_bayes_factor_error"] or 0.0
         try:
-            new = scalings[0][1].scaled(width / sampled)
             for sign, scaling in scalings:
-                change, noise = scaling.change(new)
+                change, noise = scaling.change(scaling.scaled(width / sampled))
                 value, error = value + sign * change, math.hypot(error, noise)
         except UnsupportedError as reason:
             notes[f"{reason}."] = None
@@ -173,15 +169,10 @@ class _Scaling:
                 f"the prior on {name} in {chain.name} is not a known, flat range"
             )
         self.prior, self._timeline = prior, Timeline.of(chain)
-        low, median, high = (
-            weighted_quantile(self._values, chain.weights, q) for q in (0.16, 0.5, 0.84)
+        self._cuts = cutting_bounds(chain, name)
+        self._centre = (
+            weighted_quantile(self._values, chain.weights, 0.5) if centre is None else centre
         )
-        strip = (high - low) / 8
-        self._cuts = [
-            np.average(np.abs(self._values - edge) < strip, weights=chain.weights) * 4 > _EDGE_MASS
-            for edge in (prior.lower, prior.upper)
-        ]
-        self._centre = median if centre is None else centre
         if not prior.lower <= self._centre <= prior.upper:
             raise HicosmoError(f"centre must lie inside the prior {prior}")
         self._constraint = _recorded_constraint(chain, name, constraint)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .. import tables
@@ -9,6 +10,8 @@ from ..criteria.result import Result
 from ..display import number, with_error
 from ..errors import HicosmoError, suggestion
 from ..tables import Column, Table
+from .same_data import is_ours
+from .scales import AIC_SCALE, BAYES_SCALE
 
 
 def _delta(key: str, error: str = "delta_chi2_error") -> Any:
@@ -42,6 +45,17 @@ _COLUMNS = {
     "akaike_weight": Column("w_AIC", r"$w_\mathrm{AIC}$", lambda row: number(row["akaike_weight"])),
 }
 FORMATS = ("text", "markdown", "latex", "html", "csv", "json")
+
+
+def _aic_and_bayes_disagree(row: Result) -> bool:
+    """Whether either has a verdict, and the other has none or the opposite."""
+    if row["delta_aic"] is None:
+        return False
+    sides = [
+        0 if abs(value) < scale.edges[0] else 1 if value > 0 else -1
+        for value, scale in ((-row["delta_aic"], AIC_SCALE), (row["log_bayes_factor"], BAYES_SCALE))
+    ]
+    return sides[0] != sides[1]
 
 
 class Comparison(Mapping[str, Result]):
@@ -81,7 +95,12 @@ class Comparison(Mapping[str, Result]):
             return f"{text} χ² stands for n ln(RSS/n)."
         if all(row["normalization_constant"] is None for row in rows):
             text += " χ² stands for −2 ln L."
+        if any(row["sigma"] is not None for row in rows):
+            text += " σ takes the models to be nested."
         priors = [f"{name} ~ {prior}" for row in rows for name, prior in row["priors"].items()]
+        priors += [
+            f"{n} = {value:g}" for row in rows if is_ours(row) for n, value in row["fixed"].items()
+        ]
         priors += [f"{row['constraint']} (renormalised)" for row in rows if row["constraint"]]
         return f"{text} Priors: {'; '.join(dict.fromkeys(priors)) or 'not recorded'}."
 
@@ -105,7 +124,7 @@ class Comparison(Mapping[str, Result]):
                     number(row[key], error, signed=True) for key in ("fit_gain", "occam_penalty")
                 )
                 line += f" ln B is a gain in fit of {gain} less an Occam penalty of {penalty}."
-                if row["delta_aic"] is not None and row["delta_aic"] * row["log_bayes_factor"] > 0:
+                if _aic_and_bayes_disagree(row):
                     line += (
                         " AIC and ln B disagree because AIC charges 1 in ln L for each parameter, "
                         "whereas the Occam penalty depends on the width of the priors."
@@ -137,8 +156,19 @@ class Comparison(Mapping[str, Result]):
         return tables.to_html(self._table())
 
     def to_latex(self) -> str:
-        """A ``table`` environment that needs no package. The remarks follow it as comments."""
-        return tables.to_latex(self._table())
+        """A ``table`` environment that needs no package.
+
+        Whatever puts its numbers in doubt is set in the caption; other remarks follow as comments.
+        """
+        doubts = [note for note in self.notes if not note.startswith("Could not check")]
+        for name, row in self.items():
+            if row["log_evidence_method"] == "harmonic_mean":
+                doubts.append(f"ln Z of {name} is a plain harmonic mean, which is unreliable.")
+            if row["chi2_min"] is not None and row["ess"] is not None and row["dic"] is None:
+                doubts.append(f"The chain of {name} has not converged.")
+            elif not row["finished"]:
+                doubts.append(f"The run of {name} is unfinished.")
+        return tables.to_latex(replace(self._table(), caption=" ".join([self.caption, *doubts])))
 
     def to_csv(self) -> str:
         """Every value of every row, at full precision."""

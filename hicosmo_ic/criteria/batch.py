@@ -8,11 +8,10 @@ from typing import Any
 from ..chain import Chain
 from ..diagnostics import remove_burn_in
 from ..errors import HicosmoError
-from ..formats import read_chain
 from ..parallel import Pool, map_in_order
 from ..progress import progress_bar
 from .compute import information_criteria
-from .inputs import with_priors
+from .inputs import read_for_priors, with_priors
 from .result import Result
 
 _CRITERIA_OPTIONS = set(inspect.signature(information_criteria).parameters)
@@ -38,6 +37,8 @@ def results_or_errors(
 
 def prepared(source: Any, options: Mapping[str, Any]) -> Chain:
     """The chain at ``source`` without burn-in, with those of the shared priors that it needs."""
+    if isinstance(source, Mapping) and "chi2_min" in source:
+        raise HicosmoError(f"this needs the chain {source.get('name')!r} itself, not its result")
     chain, rest = _read(source, options, True)
     return with_priors(remove_burn_in(chain, rest.get("burn_in", "auto")), rest["priors"])
 
@@ -56,7 +57,7 @@ def _read(source: Any, options: Mapping[str, Any], shared: bool) -> tuple[Chain,
     """The chain, and the options that are left for `information_criteria`."""
     rest = {key: value for key, value in options.items() if key in _CRITERIA_OPTIONS}
     reading: Any = {key: value for key, value in options.items() if key not in rest}
-    chain = read_chain(source, keep_derived=False, **reading)
+    chain = read_for_priors(source, rest.get("priors"), reading)
     if shared:
         rest["priors"] = {
             name: p for name, p in (rest.get("priors") or {}).items() if name in chain.names

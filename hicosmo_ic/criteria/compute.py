@@ -10,13 +10,13 @@ import numpy as np
 from .. import formulas
 from ..arrays import dot
 from ..chain import BestFit, Chain, Evidence
-from ..diagnostics import Timeline
+from ..diagnostics import Timeline, cutting_bounds
 from ..diagnostics.burn_in import BurnIn, remove_burn_in
-from ..errors import HicosmoError, HicosmoWarning, UnsupportedError, suggestion
+from ..errors import HicosmoError, HicosmoWarning, InconsistentError, UnsupportedError, suggestion
 from ..estimation import EVIDENCE_METHODS, Estimation
-from ..formats import ReadOptions, read_chain
+from ..formats import ReadOptions
 from ..parallel import Pool
-from .inputs import prior_function, with_counts, with_likelihood, with_priors
+from .inputs import prior_function, read_for_priors, with_counts, with_likelihood, with_priors
 from .result import KEYS, Result
 
 #: Likelihood calls spent on a finished chain: for the bridge, and per parameter for the optimiser.
@@ -27,6 +27,17 @@ _HARMONIC_MEAN_WARNING = (
     "The plain harmonic mean has infinite variance and overestimates ln Z, often by more than any "
     "Bayes factor of interest; do not publish it."
 )
+_REACH_NOTES = {
+    "posterior": (
+        "Priors hold some parameters, so the samples do not reach the likelihood's own peak. "
+        "χ²_min is the data's χ² at or near the posterior's peak, as minimisers report it."
+    ),
+    "beyond": (
+        "The best fit lies far outside the posterior, where the prior is low but not zero, so "
+        "χ²_min, AIC, BIC and DIC do not feel that prior. If it stands for data, add it to the "
+        "likelihood as a Measurement."
+    ),
+}
 
 
 def information_criteria(
@@ -68,9 +79,7 @@ def information_criteria(
             f"unknown evidence_method {evidence_method!r}."
             f"{suggestion(evidence_method, EVIDENCE_METHODS)}"
         )
-    stored = read_chain(samples, keep_derived=False, **options)
-    chain = with_priors(remove_burn_in(stored, burn_in), priors)
-    del stored
+    chain = with_priors(remove_burn_in(read_for_priors(samples, priors, options), burn_in), priors)
     likelihood = None
     if log_likelihood_fn is not None:
         chain, likelihood = with_likelihood(chain, log_likelihood_fn, pool)
@@ -81,25 +90,29 @@ def information_criteria(
     notes = estimation.notes
     values = dict.fromkeys(KEYS) | _description(chain, k)
     values |= {"ess": estimation.convergence.ess, "r_hat": estimation.convergence.r_hat}
+    evidence, objection = None, estimation.convergence.objection
+    if evidence_method is not None:
+        try:
+            evidence = estimation.evidence(evidence_method, _BRIDGE_CALLS)
+        except UnsupportedError as reason:
+            notes.append(f"ln Z is withheld: {reason}.")
+            if isinstance(reason, InconsistentError):
+                objection = "the samples do not follow their stored density"
     if best is None:
         notes.append(
             "χ² and the criteria are unknown: the chain holds no ln L; pass log_likelihood_fn."
         )
     else:
         values |= _fit(chain, k, best, notes)
-        if objection := estimation.convergence.objection:
+        if objection:
             notes.append(f"DIC is withheld, and χ²_min may be only an upper bound: {objection}.")
         elif chain.log_likelihood is not None:
             values |= _averages(chain, best)
-    if evidence_method is not None:
-        try:
-            evidence = estimation.evidence(evidence_method, _BRIDGE_CALLS)
-            values |= _evidence(chain, evidence, values["log_likelihood_mean"], notes)
-            if evidence.method == "harmonic_mean":
-                notes.append(_HARMONIC_MEAN_WARNING)
-                warnings.warn(_HARMONIC_MEAN_WARNING, HicosmoWarning, stacklevel=2)
-        except UnsupportedError as reason:
-            notes.append(f"ln Z is withheld: {reason}.")
+    if evidence:
+        values |= _evidence(chain, evidence, values["log_likelihood_mean"], notes)
+        if evidence.method == "harmonic_mean":
+            notes.append(_HARMONIC_MEAN_WARNING)
+            warnings.warn(_HARMONIC_MEAN_WARNING, HicosmoWarning, stacklevel=2)
     return Result(values | {"notes": [*chain.notes, *notes]})
 
 
@@ -118,7 +131,10 @@ def _description(chain: Chain, k: int) -> dict[str, Any]:
         "marginalized": list(chain.marginalized),
         "priors": {name: str(prior) for name, prior in priors.items()},
         "prior_widths": {n: p.width for n, p in priors.items() if p.is_uniform and p.is_proper},
+        "prior_limited": [n for n in chain.names if n in priors and any(cutting_bounds(chain, n))],
+        "fixed": dict(chain.fixed),
         "constraint": chain.metadata.get("constraint", {}).get("text"),
+        "constrained": chain.metadata.get("constraint", {}).get("parameters", []),
         "unnormalized_priors": list(chain.unnormalized_priors),
         "datasets": [asdict(dataset) for dataset in chain.datasets],
     }
@@ -132,17 +148,15 @@ def _fit(chain: Chain, k: int, best: BestFit, notes: list[str]) -> dict[str, Any
         "chi2_min": chi2,
         "chi2_min_error": best.chi2_error,
         "chi2_min_method": best.method,
+        "chi2_min_reach": best.reach,
         "chi2_best_sample": sample and 2 * (constant - sample.log_likelihood),
         "best_fit": best.point,
         "chi2_by_dataset": best.chi2_by_dataset,
         "unconstrained_directions": best.unconstrained,
         "aic": formulas.aic(peak, k, constant),
     }
-    if best.method == "regression_at_posterior_peak":
-        notes.append(
-            "χ²_min is the data's χ² at the posterior's peak, as minimisers report it: priors hold "
-            "some parameters, so the samples do not reach the likelihood's own peak."
-        )
+    if best.reach:
+        notes.append(_REACH_NOTES[best.reach])
     if chain.normalization_constant is None:
         notes.append(
             "χ² means −2 ln L, with any constant that the likelihood keeps, so there is no reduced "

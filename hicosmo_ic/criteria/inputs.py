@@ -9,8 +9,9 @@ import numpy as np
 from ..arrays import Array, evenly
 from ..chain import Chain
 from ..errors import HicosmoError, LikelihoodError, checked_count, suggestion
+from ..formats import read_chain
 from ..parallel import Pool, one_blas_thread
-from ..priors import Prior, as_prior, joint_log_density
+from ..priors import Prior, as_prior, bounds, joint_log_density
 
 if TYPE_CHECKING:
     from ..likelihoods.evaluator import Evaluator
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
 _MAX_FILLED_ROWS = 50_000
 #: Stored logarithms may differ from recomputed ones by this much, from rounding and the like.
 _ROUNDING = 0.03
+
+
+def read_for_priors(source: Any, priors: Any, options: Any) -> Chain:
+    """Read a chain. Where the sampled columns were only inferred, the priors settle them."""
+    chain = read_chain(source, keep_derived=False, **options)
+    guessed = chain.metadata.get("inferred_derived", [])
+    if isinstance(priors, Mapping) and set(guessed) & set(priors) and not isinstance(source, Chain):
+        params = [name for name in (*chain.names, *guessed) if name in priors]
+        return read_chain(source, keep_derived=False, **options | {"params": params})
+    return chain
 
 
 def with_counts(chain: Chain, num_params: Any, num_data: Any, constant: Any) -> tuple[Chain, int]:
@@ -57,12 +68,13 @@ def with_priors(chain: Chain, given: Mapping[str, Any] | None) -> Chain:
         if name not in chain.names:
             raise HicosmoError(
                 f"priors names {name!r}, which {chain.name} did not sample."
-                f"{suggestion(name, chain.names)}"
+                f"{suggestion(name, chain.names)} params= (--params) names the sampled columns."
             )
         priors[name] = _checked(chain, name, as_prior(name, spec))
     chain = chain.replace(priors=priors)
+    chain = _inside_priors(chain) if given else chain
     if not _all_proper(chain) or (chain.log_prior is not None and not given):
-        return _without_placeholder(chain)
+        return _with_stored_prior(chain)
 
     computed = joint_log_density([priors[name] for name in chain.names], chain.samples)
     if chain.log_likelihood is None and chain.log_prob is not None and chain.log_prob_is_posterior:
@@ -87,15 +99,35 @@ def with_priors(chain: Chain, given: Mapping[str, Any] | None) -> Chain:
     return chain.replace(log_prior=computed)
 
 
+def _inside_priors(chain: Chain) -> Chain:
+    """Rows that carry no weight may lie outside the prior, and must not be the best sample."""
+    lower, upper = bounds(chain.names, chain.priors)
+    if earlier := chain.best_discarded:
+        point = np.array([earlier.point[name] for name in chain.names])
+        chain = (
+            chain
+            if np.all((point >= lower) & (point <= upper))
+            else chain.replace(best_discarded=None)
+        )
+    if chain.log_likelihood is None or chain.weights.all():
+        return chain
+    inside = ((chain.samples >= lower) & (chain.samples <= upper)).all(axis=1) | (chain.weights > 0)
+    return chain.replace(log_likelihood=np.where(inside, chain.log_likelihood, -np.inf))
+
+
 def _all_proper(chain: Chain) -> bool:
     return all(name in chain.priors and chain.priors[name].is_proper for name in chain.names)
 
 
-def _without_placeholder(chain: Chain) -> Chain:
-    """A log_prior of zero throughout is how people write a flat prior without normalising it."""
-    if chain.log_prior is None or _all_proper(chain) or chain.log_prior.any():
+def _with_stored_prior(chain: Chain) -> Chain:
+    """The chain with its column of ln π only if that can be the density of its sampled columns."""
+    if chain.log_prior is None or _all_proper(chain):
         return chain
-    return chain.replace(log_prior=None)
+    # Zero throughout is how people write a flat prior without normalising it. And if the derived
+    # columns were only inferred, the density may belong to another choice of them.
+    if not chain.log_prior.any() or chain.metadata.get("inferred_derived"):
+        return chain.replace(log_prior=None)
+    return chain
 
 
 def _checked(chain: Chain, name: str, prior: Prior) -> Prior:
@@ -107,6 +139,15 @@ def _checked(chain: Chain, name: str, prior: Prior) -> Prior:
                 "prior_sensitivity shows what another range would do"
             )
         return prior if recorded.family == "custom" else recorded
+    for known, edge in (
+        zip((recorded.lower, recorded.upper), (prior.lower, prior.upper), strict=True)
+        if recorded
+        else ()
+    ):
+        if np.isfinite(known) and not np.isclose(known, edge):
+            raise HicosmoError(
+                f"{chain.name} was sampled with the bound {known:g} on {name}, not {edge:g}"
+            )
     values = chain[name] if chain.weights.all() else chain[name][chain.weights > 0]
     low, high = float(values.min()), float(values.max())
     # Printing may have rounded a sample across a bound.
@@ -150,7 +191,9 @@ def with_likelihood(chain: Chain, function: Any, pool: Pool | None) -> tuple[Cha
     from ..likelihoods.base import as_likelihood
     from ..likelihoods.evaluator import Evaluator
 
-    evaluator = Evaluator(as_likelihood(function), chain.names, chain.fixed, pool)
+    evaluator = Evaluator(
+        as_likelihood(function), chain.names, chain.fixed, pool, chain.metadata.get("params")
+    )
     terms = evaluator.terms
     with one_blas_thread():
         evaluator(chain.samples[_probe_rows(chain, 1)])

@@ -11,12 +11,21 @@ from ..display import bullets, columns, number, printable, with_error
 KEYS = (
     *("name", "format", "num_params", "num_data", "n_samples", "finished", "ess", "r_hat"),
     *("log_likelihood_max", "normalization_constant", "chi2_min", "chi2_min_error"),
-    *("chi2_min_method", "chi2_best_sample", "best_fit", "chi2_by_dataset"),
+    *("chi2_min_method", "chi2_min_reach", "chi2_best_sample", "best_fit", "chi2_by_dataset"),
     *("aic", "aicc", "bic", "dic", "dic_error", "effective_num_params", "model_dimensionality"),
     *("num_marginalized", "unconstrained_directions", "dof", "reduced_chi2", "p_value"),
     *("log_evidence", "log_evidence_error", "log_evidence_method", "relative_log_evidence"),
     *("log_likelihood_mean", "log_likelihood_mean_error", "kl_divergence"),
-    *("parameters", "marginalized", "priors", "prior_widths", "constraint"),
+    *(
+        "parameters",
+        "marginalized",
+        "priors",
+        "prior_widths",
+        "prior_limited",
+        "fixed",
+        "constraint",
+        "constrained",
+    ),
     *("unnormalized_priors", "datasets", "notes"),
 )
 

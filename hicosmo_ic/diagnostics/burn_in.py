@@ -24,27 +24,24 @@ def remove_burn_in(chain: Chain, burn_in: BurnIn = "auto") -> Chain:
     """
     if burn_in is None or (burn_in == 0 and not isinstance(burn_in, str)):
         return chain
-    is_number = isinstance(burn_in, Real) and not isinstance(burn_in, bool)
-    if burn_in != "auto" and not (
-        is_number
-        and (0 < float(burn_in) < 1 or (float(burn_in) > 0 and float(burn_in).is_integer()))
-    ):
+    amount = float(burn_in) if isinstance(burn_in, Real) and not isinstance(burn_in, bool) else 0.0
+    if burn_in != "auto" and not (0 < amount < 1 or (amount > 0 and amount.is_integer())):
         raise HicosmoError(
             f"burn_in must be 'auto', a fraction below 1 or a number of steps, got {burn_in!r}"
         )
     if chain.nested or chain.burn_in_removed:
         reason = "nested sampling has no burn-in" if chain.nested else "burn-in is already removed"
-        return chain.noting(f"burn_in={burn_in} was not applied: {reason}.") if is_number else chain
+        return chain.noting(f"burn_in={burn_in} was not applied: {reason}.") if amount else chain
 
+    trace = chain.log_likelihood if chain.log_likelihood is not None else chain.log_prob
+    if not amount and trace is not None:
+        chain = _split_at_restarts(chain, trace)
     slices = chain.chain_slices()
     steps = [(rows.stop - rows.start) // chain.walkers for rows in slices]
-    if is_number:
-        cuts = [int(float(burn_in) * (count if float(burn_in) < 1 else 1)) for count in steps]
+    if amount:
+        cuts = [int(amount * count if amount < 1 else amount) for count in steps]
     else:
-        trace = chain.log_likelihood if chain.log_likelihood is not None else chain.log_prob
-        cuts = [
-            _transient(chain, trace, rows, count) for rows, count in zip(slices, steps, strict=True)
-        ]
+        cuts = [_transient(chain, trace, *entry) for entry in zip(slices, steps, strict=True)]
         # MontePython's own analysis also drops the rows from before its last change of proposal.
         for number, adapting in enumerate(chain.metadata.get("markovian_from", [])[: len(cuts)]):
             cuts[number] = max(cuts[number], min(adapting, steps[number] // 2))
@@ -59,6 +56,26 @@ def remove_burn_in(chain: Chain, burn_in: BurnIn = "auto") -> Chain:
     rows = kept[0] if len(kept) == 1 else np.concatenate([np.arange(r.start, r.stop) for r in kept])
     trimmed = chain.select(rows).replace(burn_in_removed=True)
     return trimmed.noting(f"Burn-in: {len(chain) - len(trimmed)} of {len(chain)} rows were cut.")
+
+
+def _split_at_restarts(chain: Chain, trace: Array) -> Chain:
+    """Part chains that were joined end to end, where ln L falls as no step of a sampler does."""
+    if chain.walkers > 1 or chain.chain_index[-1] > 0 or len(chain) < 100:
+        return chain
+    drop = 15 + 3 * np.sqrt(len(chain.names))
+    falls = np.flatnonzero(trace[1:-3] < trace[:-4] - drop) + 1
+    # A lone deep row is a heavy tail.
+    falls = falls[
+        np.max([trace[falls + n] for n in (1, 2, 3)], axis=0) < trace[falls - 1] - drop / 2
+    ]
+    falls = falls[np.diff(falls, prepend=0) > 50]
+    if not 0 < len(falls) < len(chain) / 100:
+        return chain
+    index = np.searchsorted(falls, np.arange(len(chain)), "right")
+    note = (
+        f"ln L starts afresh {len(falls)} times, so the rows are read as {len(falls) + 1} chains."
+    )
+    return chain.replace(chain_index=index).noting(note)
 
 
 def _transient(chain: Chain, trace: Array | None, rows: slice, steps: int) -> int:
@@ -108,7 +125,9 @@ def _first_stationary(features: Array) -> int:
             continue
         centred = series - series[half:].mean()
         tau = max(long_run_variance(late[None]) / (variance * len(late)), 1.0)
-        noise = variance * (np.minimum(1, tau / counts) + tau / len(late))
+        # In a series of few autocorrelation times, that time and the variance both come out low.
+        shortfall = 1 + 10 * tau / len(late)
+        noise = variance * shortfall * (np.minimum(1, shortfall * tau / counts) + tau / len(late))
         if np.max((np.cumsum(centred[:half]) / counts) ** 2 / noise) < _SIGNIFICANCE**2:
             continue
         left = np.arange(length, 0, -1)

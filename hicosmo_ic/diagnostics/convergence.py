@@ -17,6 +17,9 @@ _MAX_WALKER_R_HAT = 1.6
 _MAX_WALKER_LEVEL_R_HAT = 1.2
 #: With fewer steps, an R-hat across walkers would be mostly noise.
 _MIN_WALKER_STEPS = 30
+_CROWD = 12
+#: The R-hat of a column that never moves; JSON has no infinity.
+_MOTIONLESS = 1e6
 
 
 @dataclass(frozen=True)
@@ -35,52 +38,52 @@ def convergence(chain: Chain) -> Convergence:
     R-hat compares the halves of the chains; an ensemble of walkers is one chain.
     """
     timeline = Timeline.of(chain)
-    block_weights = timeline.block_sums(chain.weights)
-    sizes, r_hats, walker_r_hats = np.array(
-        [_diagnose(column, chain, timeline, block_weights) for column in chain.samples.T]
-    ).T
-    ess, r_hat = float(sizes.min()), None if chain.nested else float(r_hats.max())
-    objection = None
-    if r_hat is not None and r_hat > MAX_R_HAT and len(chain) > 2 * MIN_ESS:
-        worst = chain.names[np.argmax(r_hats)]
+    block_weights, chains = timeline.block_sums(chain.weights), len(chain.chain_slices())
+    # Many chains are judged as the walkers of one ensemble are, which is often what they are.
+    crowd = chain.walkers if chain.walkers > 1 or chains < _CROWD else timeline.shape[0]
+
+    def diagnose(column: Array) -> tuple[float, ...]:
+        """The effective size, and R-hat across chains, across crowds and across their members."""
+        total = block_weights.sum()
+        centred = column - dot(chain.weights, column) / total
+        terms = chain.weights * centred
+        squares = np.multiply(terms, centred, out=centred)
+        if chain.nested:
+            noise, r_hats = dot(terms, terms), [1.0] * 3
+        else:
+            tables = block_weights, timeline.block_sums(terms), timeline.block_sums(squares)
+            by_size = {size: _split_r_hat(*tables, size) for size in {chain.walkers, crowd, 1}}
+            noise, r_hats = (
+                long_run_variance(tables[1]),
+                [by_size[n] for n in (chain.walkers, crowd, 1)],
+            )
+        return float(squares.sum() * total / noise) if noise > 0 else 1.0, *r_hats
+
+    sizes, r_hats, crowd_r_hats, member_r_hats = np.array([diagnose(x) for x in chain.samples.T]).T
+    ess, is_stub = float(sizes.min()), len(chain) <= 2 * MIN_ESS
+    ess, objection = min(ess, len(chain)) if is_stub else ess, None
+    apart = crowd > 1 and timeline.step.max() >= _MIN_WALKER_STEPS
+    if apart and member_r_hats.max() <= _MAX_WALKER_R_HAT:
+        level = np.where(
+            chain.weights > 0, 0.0 if chain.log_likelihood is None else chain.log_likelihood, 0.0
+        )
+        apart = _MOTIONLESS > diagnose(level)[3] > _MAX_WALKER_LEVEL_R_HAT
+    if crowd_r_hats.max() > MAX_R_HAT and not is_stub:
+        worst = chain.names[np.argmax(crowd_r_hats)]
         objection = (
-            f"the chain has not converged (R-hat {r_hat:.2f} for {worst}): "
+            f"the chain has not converged (R-hat {r_hats.max():.2f} for {worst}): "
             "its parts disagree, as when it still drifts or chains sit in different modes"
         )
-    elif ess < MIN_ESS or len(chain) <= 2 * MIN_ESS:
-        objection = f"the chain is too short ({len(chain)} rows, worth {ess:.0f} independent ones)"
-    elif chain.walkers > 1 and timeline.step.max() >= _MIN_WALKER_STEPS:
-        apart = walker_r_hats.max() > _MAX_WALKER_R_HAT
-        if chain.log_likelihood is not None and not apart:
-            level = np.where(chain.weights > 0, chain.log_likelihood, 0.0)
-            apart = (
-                1e6 > _diagnose(level, chain, timeline, block_weights)[2] > _MAX_WALKER_LEVEL_R_HAT
-            )
-        if apart:
-            objection = (
-                "the chain has not converged: its walkers have not mixed, as when some are stuck "
-                "or sit in different modes"
-            )
-    return Convergence(ess, r_hat, objection)
-
-
-def _diagnose(
-    column: Array, chain: Chain, timeline: Timeline, block_weights: Array
-) -> tuple[float, float, float]:
-    """One column's effective size, and its R-hat across chains and across walkers."""
-    total = block_weights.sum()
-    centred = column - dot(chain.weights, column) / total
-    terms = chain.weights * centred
-    squares = np.multiply(terms, centred, out=centred)
-    if chain.nested:
-        noise, r_hats = dot(terms, terms), [1.0, 1.0]
-    else:
-        tables = block_weights, timeline.block_sums(terms), timeline.block_sums(squares)
-        noise, r_hats = (
-            long_run_variance(tables[1]),
-            [_split_r_hat(*tables, n) for n in (chain.walkers, 1)],
+    elif apart:
+        objection = (
+            "the chain has not converged: its walkers or chains have not mixed, as when some are "
+            "stuck or sit in different modes"
         )
-    return float(squares.sum() * total / noise) if noise > 0 else 1.0, r_hats[0], r_hats[1]
+    elif ess < MIN_ESS or is_stub:
+        objection = f"the chain is too short ({len(chain)} rows, worth {ess:.0f} independent ones)"
+    return Convergence(
+        ess, None if chain.nested or len(chain) < 8 else float(r_hats.max()), objection
+    )
 
 
 def _split_r_hat(weights: Array, sums: Array, squares: Array, pooled: int) -> float:
@@ -95,23 +98,5 @@ def _split_r_hat(weights: Array, sums: Array, squares: Array, pooled: int) -> fl
     between = np.sum(first[used] ** 2 / weight[used])
     within = second.sum() - between
     if within <= 1e-12 * between or used.sum() < 2:
-        return 1e6  # nothing moves, and JSON has no infinity
+        return _MOTIONLESS
     return float(np.sqrt(1 + between / within * used.sum() / (used.sum() - 1)))
-
-
-def pressed_edges(values: Array, weights: Array) -> tuple[float | None, float | None]:
-    """How wide the outermost 2% of the weight lies at each end, where the samples stop abruptly.
-
-    An end that trails off, as a Gaussian's does, gives None.
-    """
-    order = np.argsort(values)
-    order = order[weights[order] > 1e-6 * weights.max()]
-    share = np.cumsum(weights[order]) / weights[order].sum()
-    low, low2, low8, high8, high2, high = values[order][
-        [0, *np.searchsorted(share, [0.02, 0.08, 0.92, 0.98]), -1]
-    ]
-    # A flat density gives a ratio of 1/3, and a Gaussian tail above 1.
-    return (
-        float(low2 - low) if low2 - low < 0.7 * (low8 - low2) else None,
-        float(high - high2) if high - high2 < 0.7 * (high2 - high8) else None,
-    )

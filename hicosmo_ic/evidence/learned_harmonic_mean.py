@@ -6,13 +6,15 @@ import numpy as np
 
 from ..arrays import Array, weighted_quantile
 from ..chain import Evidence
-from ..errors import UnsupportedError
+from ..errors import InconsistentError, UnsupportedError
 from ..surrogate.learned import LearnedDensity, LearnedPosterior
 from ..surrogate.sample import PosteriorSample
 
 #: Above this index of a Pareto tail, the mean of the ratios has no error worth stating.
 _MAX_TAIL_INDEX = 0.55
 _MAX_ERROR = 0.25
+#: More unexplained scatter in ln L than the numerical noise of a theory code.
+_MAX_SCATTER = 0.2
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,14 @@ def learned_harmonic_mean(learned: LearnedPosterior) -> Evidence:
             "stored likelihood is not a function of these columns alone, as when a sampled column "
             "is missing, or the posterior is too complex for a chain of this length"
         )
+    if (scatter := min(learned.first[0].scatter, learned.second[0].scatter)) > _MAX_SCATTER:
+        raise UnsupportedError(
+            f"ln L scatters by {scatter:.2f} about any smooth function of these columns, as when a "
+            "sampled column is missing, which would make k too small too"
+        )
     allowance = 0.15 if learned.sample.timeline.independent else 0.03
     if abs(mean("core_gap")) > 4.5 * spread("core_noise") + allowance:
-        raise UnsupportedError(
+        raise InconsistentError(
             "estimates from the core and from the whole of the posterior disagree by "
             f"{abs(mean('core_gap')):.0%}: the samples do not follow the stored ln L and prior (a "
             "temperature, a factor of two, a prior that was left out, or burn-in)"

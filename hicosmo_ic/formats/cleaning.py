@@ -144,6 +144,8 @@ def _whole_steps(chain: Chain) -> Chain:
         keep[rows.stop - (rows.stop - rows.start) % chain.walkers : rows.stop] = False
     if keep.all():
         return chain
+    if not keep.any():
+        return chain.replace(walkers=1, finished=False).noting("The first step is incomplete.")
     note = f"The last step lacks some of its {chain.walkers} walkers, and was left out."
     return keep_rows(chain, keep).replace(finished=False).noting(note)
 

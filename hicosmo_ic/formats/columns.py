@@ -7,7 +7,15 @@ import numpy as np
 from ..arrays import Array
 from ..chain import Chain
 from ..errors import ChainFileError
-from .cleaning import checked, cooled, is_constant, listed, objective_fields, weights_from_logs
+from .cleaning import (
+    checked,
+    cooled,
+    is_constant,
+    listed,
+    objective_fields,
+    only_sampling,
+    weights_from_logs,
+)
 from .dependence import with_sampled_inferred
 from .options import STORED, Options
 from .ordering import count_walkers, looks_nested
@@ -39,6 +47,10 @@ def from_columns(rows: Rows, options: Options, source: object, **known: Any) -> 
             f"Taken for log-probabilities, not parameters: {listed(objectives[1:])}; params= "
             "(--params) overrides this."
         )
+    if extras := [
+        name for name in roles.get("extra", ()) if name[-1] not in "*_" and "2" not in name
+    ]:
+        chain = chain.noting(f"Not taken for parameters: {listed(extras)}; params= overrides this.")
     chain = chain.replace(derived={key.rstrip("*"): v for key, v in chain.derived.items()})
 
     chain, order = _grouped(chain, rows, column.get("chain"), column.get("walker"))
@@ -46,15 +58,30 @@ def from_columns(rows: Rows, options: Options, source: object, **known: Any) -> 
         chain = chain.replace(nested=True)
     elif "walkers" not in known:
         chain = with_order_inferred(chain)
+    if not options.params:
+        chain = _without_gappy_columns(chain)
     chain = checked(chain, rows.locate if order is None else lambda row: rows.locate(order[row]))
     return cooled(with_sampled_inferred(chain, options), options.temperature or 1)
+
+
+def _without_gappy_columns(chain: Chain) -> Chain:
+    """Columns with NaN become derived if their other rows show that they are."""
+    gappy = [name for name in chain.names if np.isnan(chain[name].sum())]
+    if not gappy or len(whole := np.flatnonzero(np.isfinite(chain.samples).all(axis=1))) < 20:
+        return chain
+    sampled = with_sampled_inferred(chain.select(whole), Options()).names
+    return only_sampling(
+        chain, [name for name in chain.names if name in sampled or name not in gappy]
+    )
 
 
 def with_order_inferred(chain: Chain) -> Chain:
     """The chain marked as nested, or as interleaved walkers, if its rows show as much."""
     objective = chain.log_prob if chain.log_likelihood is None else chain.log_likelihood
     first = slice(int(np.searchsorted(chain.chain_index, 1)))
-    if objective is not None and looks_nested(objective[first], chain.weights[first]):
+    if objective is not None and looks_nested(
+        objective[first], chain.weights[first], chain.samples[first]
+    ):
         return chain.replace(nested=True).noting(
             "The rows are ordered by likelihood, as a nested sampler's are, so they have no "
             "burn-in and no time order."

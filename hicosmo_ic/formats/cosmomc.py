@@ -208,7 +208,11 @@ def _described(rows: Rows, run: _Run, options: Options) -> Chain:
     if run.settings:
         return chain
     unlabelled = not options.stored and not any(name.startswith("chi2") for name in others)
-    if unlabelled and not options.format and looks_nested(-rows[OBJECTIVE], chain.weights):
+    if (
+        unlabelled
+        and not options.format
+        and looks_nested(-rows[OBJECTIVE], chain.weights, chain.samples)
+    ):
         raise ChainFileError(
             f"{rows.locate(0)}: the rows are a nested sampler's, whose second column may be "
             "−2 ln L or −ln L; say which with stored='chi2' or stored='minus_log_likelihood' "

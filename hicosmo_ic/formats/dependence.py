@@ -33,6 +33,7 @@ def with_sampled_inferred(chain: Chain, options: Options) -> Chain:
             f"Exact functions of other columns, so derived and not counted in k: {listed(exact)}. "
             f"If the others are the derived ones, {advice}."
         )
+        chain = chain.replace(metadata=chain.metadata | {"inferred_derived": exact})
     if close:
         chain = chain.noting(
             f"Nearly functions of other columns, yet counted in k: {listed(close)}. If any is "
@@ -89,7 +90,13 @@ def _dependent_columns(chain: Chain) -> tuple[list[str], list[str]]:
 
 
 def _log(values: Array) -> Array:
-    return np.log(np.maximum(abs(values), 1e-300))
+    # A single zero would otherwise be so far out that it alone decides a fit.
+    size = abs(values)
+    return np.log(
+        np.maximum(
+            size, 1e-3 * np.median(size, axis=-2 if size.ndim > 1 else 0, keepdims=True) + 1e-300
+        )
+    )
 
 
 def _suspects(points: Array) -> list[int]:
@@ -148,7 +155,7 @@ def _last_digit(values: Array) -> Array:
     shown = [Decimal(repr(value)).as_tuple() for value in values[spread(len(values), 24)].tolist()]
     digits = max(len(number.digits) for number in shown)
     fixed_point = 10.0 ** min(int(number.exponent) for number in shown)
-    floating_point = 10.0 ** (np.floor(_log(values) / np.log(10)) + 1 - digits)
+    floating_point = 10.0 ** (np.floor(np.log10(abs(values) + 1e-300)) + 1 - digits)
     return np.maximum(spacing, np.maximum(fixed_point, floating_point))
 
 
@@ -164,4 +171,4 @@ def _matters(residual: Array, objective: Array | None) -> bool:
     pulls, objective = (residual[usual] / residual.std()) ** 2, objective[usual]
     correlation = np.corrcoef(pulls, objective)[0, 1]
     slope = correlation * objective.std() / pulls.std()
-    return bool(correlation < -5 / np.sqrt(len(pulls)) and -0.8 < slope < -0.2)
+    return bool(correlation < -5 / np.sqrt(len(pulls)) and -0.8 < slope < -0.12)

@@ -12,8 +12,8 @@ _MOST_WALKERS = 2048
 _FEWEST_WALKERS = 4
 
 
-def looks_nested(log_likelihood: Array, weights: Array) -> bool:
-    """Whether rows are sorted by likelihood, or rise in it with widely varying weights."""
+def looks_nested(log_likelihood: Array, weights: Array, samples: Array) -> bool:
+    """Whether rows are sorted by likelihood, or rise in it unlike a Markov chain's transient."""
     rows = spread(len(weights), 2000)
     values, weights = log_likelihood[rows], weights[rows]
     steps = np.diff(values)
@@ -22,9 +22,21 @@ def looks_nested(log_likelihood: Array, weights: Array) -> bool:
         return False
     if min(rises, falls) <= 0.01 * (rises + falls):
         return True
-    if (weights == weights.round()).all() or not kish_size(weights) < 0.8 * len(weights):
-        return False
-    return bool(np.corrcoef(values.argsort().argsort(), np.arange(len(values)))[0, 1] > 0.7)
+    trend = np.corrcoef(values.argsort().argsort(), np.arange(len(values)))[0, 1]
+    if (weights != weights.round()).any() and kish_size(weights) < 0.8 * len(weights):
+        return bool(trend > 0.7)
+    return bool(trend > max(0.2, 5 / np.sqrt(len(values)))) and _has_no_memory(
+        samples[:_WINDOW, :4]
+    )
+
+
+def _has_no_memory(samples: Array) -> bool:
+    """Whether distinct rows are as far from those just before them as from any others."""
+    moved = samples[np.r_[True, (samples[1:] != samples[:-1]).any(axis=1)]]
+    lags = np.arange(min(_MOST_WALKERS, len(moved) // 8) + 2)
+    columns = [values for values in moved.T if not is_constant(values)]
+    steps = np.mean([_mean_square_step(values, lags) for values in columns], axis=0)
+    return bool(columns) and bool(steps[1:].min() > 1.2)
 
 
 def count_walkers(samples: Array) -> int:

@@ -75,11 +75,12 @@ def _only_chain_in(path: Path) -> Found | None:
 def find_chains(folder: str | os.PathLike[str]) -> list[Path]:
     """Every chain in a folder tree, once each, as a path that `read_chain` accepts.
 
-    Damaged chains are listed too, so that they can be reported.
+    Damaged chains are listed too, so that they can be reported. Our backups are not.
     """
     if not os.path.isdir(folder):
         raise ChainFileError(f"{folder} is not a folder")
-    return [found.handle for found in _below(Path(folder))]
+    handles = [found.handle for found in _below(Path(folder))]
+    return [path for path in handles if not re.search(r"\.backup-\d+$", path.stem)]
 
 
 def _below(top: Path) -> list[Found]:

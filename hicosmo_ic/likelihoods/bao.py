@@ -11,7 +11,7 @@ from ..arrays import Array
 from ..errors import LikelihoodError
 from ..models import SPEED_OF_LIGHT, DistanceGrid, Expansion, ModelLike, find_model
 from . import bundled, releases
-from .base import DataLikelihood, fingerprint_of
+from .base import DataLikelihood, Likelihood, fingerprint_of
 from .covariance import Covariance
 from .terms import Term
 
@@ -35,6 +35,15 @@ class BAOLikelihood(DataLikelihood):
 
     def fingerprint(self) -> str:
         return fingerprint_of(self.z, self.data, self.quantity, self._covariance.values)
+
+    def overlaps(self, other: Likelihood) -> bool:
+        """Releases of one survey measure mostly the same quantities at the same redshifts."""
+        if not isinstance(other, BAOLikelihood):
+            return False
+        same = (np.abs(self.z[:, None] - other.z) < 0.005) & (
+            self.quantity[:, None] == other.quantity
+        )
+        return bool(same.sum() > min(same.shape) / 2)
 
     def _terms(self, names: list[str]) -> list[Term]:
         return [self._term(_BAOChi2(self, names))]
@@ -75,12 +84,10 @@ def BAO_likelihood(
 ) -> BAOLikelihood:
     """``"desi_dr2"``, ``"desi_dr1"``, or your own mean and covariance files in DESI's format."""
     if covariance is not None:
-        table = releases.read_bao(Path(data))
+        table = releases.read_bao(Path(str(data)))
         table["covariance"] = releases.read_covariance(Path(covariance), len(table["z"]))
-        return BAOLikelihood(model, table, name or Path(data).stem)
-    if Path(data).is_file():
+        return BAOLikelihood(model, table, name or Path(str(data)).stem)
+    if Path(str(data)).is_file():
         raise LikelihoodError(f"{data}: give the file of its covariance too")
     release = bundled.find_dataset(str(data), bundled.BAO_SETS)
-    likelihood = BAOLikelihood(model, bundled.load(release), name or release)
-    likelihood.survey = "DESI"
-    return likelihood
+    return BAOLikelihood(model, bundled.load(release), name or release)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array
+from ..arrays import Array, known_total
 from ..chain import DataSet
 from ..errors import LikelihoodError, checked_count
 from ..priors import Prior
 from .calling import UserFunction
-from .terms import Term, TermSum, known_total
+from .terms import Term, TermSum
 
 Values = Mapping[str, ArrayLike]
 
@@ -30,8 +30,6 @@ class Likelihood:
     vectorized = False
     #: Points per call when vectorized. It is fixed so that rounding never depends on a pool.
     batch_size = 16
-    #: Two likelihoods with the same survey, other than None, share data and cannot be added.
-    survey: str | None = None
 
     @property
     def name(self) -> str:
@@ -49,6 +47,10 @@ class Likelihood:
     def fingerprint(self) -> str | None:
         """A digest of the data and cuts, and of nothing about the model. None if unknown."""
         return None
+
+    def overlaps(self, other: "Likelihood") -> bool:
+        """Whether the two share measurements, in which case they cannot be added."""
+        return other is self or (self.fingerprint() or object()) == other.fingerprint()
 
     def log_likelihood(self, params: Values | None = None, /, **named: ArrayLike) -> Any:
         """ln L at one point, or at a batch if the values are arrays."""
@@ -85,7 +87,11 @@ class Likelihood:
         if gives_chi2 and kind.chi2 is Likelihood.chi2:
             raise LikelihoodError(f"{self.name} must define chi2 or log_likelihood")
         method = self.chi2 if gives_chi2 else self.log_likelihood
-        return [self._term(UserFunction(method, names, self.name), gives_chi2)]
+        function: Any = UserFunction(method, names, self.name)
+        constant = self.get_normalization_constant()
+        if not gives_chi2 and kind.chi2 is not Likelihood.chi2 and constant is not None:
+            function = _Consistent(function, UserFunction(self.chi2, names, self.name), constant)
+        return [self._term(function, gives_chi2)]
 
     def _term(
         self,
@@ -105,6 +111,28 @@ class Likelihood:
         )
         batch_size = self.batch_size if self.vectorized else None
         return Term(function, gives_chi2, dataset, batch_size, dict(marginalized or {}))
+
+
+class _Consistent:
+    """A subclass's own ln L, checked once against its own χ² and constant."""
+
+    def __init__(self, log_likelihood: UserFunction, chi2: UserFunction, constant: float) -> None:
+        self._log_likelihood, self._constant = log_likelihood, constant
+        self._chi2: UserFunction | None = chi2
+
+    @property
+    def seen_to_use(self) -> set[str] | None:
+        return self._log_likelihood.seen_to_use
+
+    def __call__(self, values: Values) -> Any:
+        value, chi2 = self._log_likelihood(values), self._chi2
+        if chi2 and not np.allclose(value, self._constant - 0.5 * chi2(values), atol=1e-6):
+            raise LikelihoodError(
+                "log_likelihood is not get_normalization_constant() − chi2/2; define only one of "
+                "log_likelihood and chi2, or add the constant"
+            )
+        self._chi2 = None
+        return value
 
 
 class DataLikelihood(Likelihood):
@@ -155,12 +183,12 @@ class SumLikelihood(DataLikelihood):
     """Independent data sets: their χ², N and constants add."""
 
     def __init__(self, parts: Sequence[Likelihood]) -> None:
-        self.parts: list[Likelihood] = [p for part in parts for p in getattr(part, "parts", [part])]
+        self.parts: list[Likelihood] = [
+            p for part in parts for p in (part.parts if isinstance(part, SumLikelihood) else [part])
+        ]
         for position, later in enumerate(self.parts):
             for earlier in self.parts[:position]:
-                same_survey = earlier.survey is not None and earlier.survey == later.survey
-                same_data = earlier.fingerprint() and earlier.fingerprint() == later.fingerprint()
-                if same_survey or same_data or earlier is later:
+                if earlier.overlaps(later):
                     raise LikelihoodError(
                         f"{earlier.name} and {later.name} overlap, so adding them would count "
                         "the same measurements twice; choose one"

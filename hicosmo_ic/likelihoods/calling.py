@@ -42,7 +42,7 @@ class UserFunction:
 
     @property
     def seen_to_use(self) -> set[str] | None:
-        """The parameters that it names or read in its first call; None if that says nothing."""
+        """The parameters that it names or has read so far; None if that says nothing."""
         return set(self.parameters) if self.parameters is not None else self._read or None
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
@@ -50,7 +50,9 @@ class UserFunction:
             names = values if self.parameters is None else self.parameters
             return self._function(**{name: values[name] for name in names})
         if self._style == "dict":
-            return self._function(dict(values))
+            if len(self._read) == len(values):
+                return self._function(dict(values))
+            return self._watched_call(WatchedPoint(values))
         if self._style == "vector":
             return self._function(np.stack(list(values.values()), axis=-1))
         return self._first_call(values)
@@ -58,7 +60,7 @@ class UserFunction:
     def _first_call(self, values: Mapping[str, Any]) -> Any:
         watched = WatchedPoint(values)
         try:
-            result = self._function(watched)
+            result = self._watched_call(watched)
         except (TypeError, KeyError, ValueError, AttributeError) as error:
             if any(isinstance(key, str) for key in watched.read):
                 raise
@@ -67,5 +69,10 @@ class UserFunction:
                 raise KeyError(self._argument) from error
             self._style = "vector"
             return self(values)
-        self._style, self._read = "dict", watched.read
+        self._style = "dict"
+        return result
+
+    def _watched_call(self, values: WatchedPoint) -> Any:
+        result = self._function(values)
+        self._read |= values.read
         return result

@@ -18,9 +18,12 @@ class Evaluator:
         names: Sequence[str],
         fixed: Mapping[str, float],
         pool: Pool | None,
+        order: Sequence[str] | None = None,
     ) -> None:
         self._names, self._fixed, self._pool = list(names), dict(fixed), pool
-        self.terms = likelihood.bind([*names, *fixed])
+        # A function of one vector gets every parameter, fixed or not, in the user's order.
+        self._order = list(order or [*names, *fixed])
+        self.terms = likelihood.bind(self._order)
         self.calls = 0
         #: Added to every value, to match the convention of a stored chain.
         self.shift = 0.0
@@ -38,6 +41,7 @@ class Evaluator:
         count = len(points)
         columns = dict(zip(self._names, points.T.copy(), strict=True))
         columns |= {name: np.full(count, value) for name, value in self._fixed.items()}
+        columns = {name: columns[name] for name in self._order}
         self.calls += count
         # A single point is not worth a trip to a worker.
         return self.terms.chi2_by_term(columns, count, self._pool if count > 1 else None)

@@ -35,6 +35,8 @@ class HubbleDiagram:
         self.in_flow = table["is_calibrator"] == 0 if calibrated else np.ones(self.size, bool)
         if np.any(z <= 0):
             raise LikelihoodError(f"{name}: redshifts must be positive, but one is {z.min():g}")
+        if np.any(np.abs(table.get("z_helio", z) - z) > 0.02 * (1 + z)):
+            raise LikelihoodError(f"{name}: zHEL is far from the redshift; correct or remove it")
         known = 5 * np.log10(z * (1 + table.get("z_helio", z)))
         if calibrated:
             known = np.where(self.in_flow, known, table["cepheid_modulus"])

@@ -1,7 +1,9 @@
 """Reading supernova and BAO files in the formats of their public releases."""
 
 import re
+import zlib
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -116,7 +118,7 @@ def read_covariance(path: Path, size: int) -> Array:
         lines = path.read_text(encoding="utf-8-sig").translate({44: 32, 59: 32}).splitlines()
         text = " ".join(line for line in lines if not line.lstrip().startswith("#"))
         values = np.array(text.split(), dtype=float)
-    except (OSError, ValueError, KeyError, EOFError) as error:
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
         raise LikelihoodError(
             f"cannot read a covariance of {size} points from {path}: {error}"
         ) from None

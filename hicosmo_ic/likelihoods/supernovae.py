@@ -15,7 +15,7 @@ from ..models import Expansion, ModelLike, find_model
 from ..parallel import one_blas_thread
 from ..priors import as_prior
 from . import bundled, releases
-from .base import DataLikelihood
+from .base import DataLikelihood, Likelihood
 from .hubble_diagram import HubbleDiagram, HubbleDiagramChi2
 from .terms import Term
 
@@ -55,6 +55,10 @@ class SupernovaLikelihood(DataLikelihood):
     def fingerprint(self) -> str:
         return self._data.fingerprint
 
+    def overlaps(self, other: Likelihood) -> bool:
+        """Every compilation contains the same nearby supernovae, and has its own offset."""
+        return isinstance(other, SupernovaLikelihood)
+
     def _terms(self, names: list[str]) -> list[Term]:
         sampled = self.offset in names
         expansion = Expansion(self.model, names)
@@ -72,8 +76,6 @@ class PantheonPlusLikelihood(SupernovaLikelihood):
 
     With ``shoes``, the calibrators are placed at their Cepheid distances, which measures H0.
     """
-
-    survey = "supernovae"
 
     def __init__(
         self,
@@ -135,9 +137,9 @@ def SN_likelihood(
     its matrix; without one, the table's errors are used. ``add_errors=True`` adds them to a matrix
     that holds systematics only.
     """
-    if covariance is not None or Path(data).is_file():
-        table = _read_own(Path(data), covariance, add_errors)
-        diagram = HubbleDiagram(_cut(table, keep_calibrators, False), Path(data).stem)
+    if covariance is not None or Path(str(data)).is_file():
+        table = _read_own(Path(str(data)), covariance, add_errors)
+        diagram = HubbleDiagram(_cut(table, keep_calibrators, False), Path(str(data)).stem)
         likelihood = SupernovaLikelihood(model, diagram, offset_range)
     elif (release := bundled.find_dataset(str(data), bundled.SUPERNOVA_SETS)).startswith(
         "pantheon+"
@@ -150,8 +152,6 @@ def SN_likelihood(
         )
     else:
         likelihood = SupernovaLikelihood(model, _BundledDiagram.load(release, False), offset_range)
-        # Every compilation contains the same nearby supernovae.
-        likelihood.survey = PantheonPlusLikelihood.survey
     likelihood.name = name or likelihood.name
     return likelihood
 
@@ -173,6 +173,6 @@ def _read_own(
     if add_errors is None and suspect:
         raise LikelihoodError(
             f"the variances in {covariance} are below the squared errors in {path}, so it may "
-            "hold systematics only; say which with add_errors=True or add_errors=False"
+            "hold systematics only; say which with add_errors (--add-errors or --no-add-errors)"
         )
     return table | {"covariance": matrix + np.diag(errors**2) if add_errors else matrix}

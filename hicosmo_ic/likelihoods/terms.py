@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array
+from ..arrays import Array, known_total
 from ..chain import DataSet
 from ..errors import HicosmoError, LikelihoodError
 from ..parallel import Pool, map_in_order, one_blas_thread
@@ -20,11 +20,6 @@ Columns = Mapping[str, Array]
 
 #: Cheap points are grouped until a task lasts this long, so that sending it costs little.
 _TASK_SECONDS = 0.02
-
-
-def known_total(values: list[Any]) -> Any:
-    """The sum, or None if any part is unknown."""
-    return None if None in values else sum(values)
 
 
 @dataclass

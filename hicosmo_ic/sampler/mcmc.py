@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -81,28 +82,30 @@ class MCMC:
     ) -> None:
         self._space = space = ParameterSpace(params, constraint)
         self.likelihood = as_likelihood(likelihood, num_data, normalization_constant)
-        self._evaluator = Evaluator(self.likelihood, space.names, space.fixed, pool)
+        self._evaluator = Evaluator(self.likelihood, space.names, space.fixed, pool, space.order)
         if self.likelihood is likelihood and (num_data, normalization_constant) != (None, None):
             raise HicosmoError("num_data and normalization_constant are for plain functions only")
         self.chain_name, self.output_dir = chain_name, Path(output_dir)
         self.seed = None if seed is None else checked_count("seed", seed, 0)
-        self.checkpoint_seconds = checkpoint_seconds
+        if not (isinstance(checkpoint_seconds, Real) and checkpoint_seconds >= 0):
+            raise HicosmoError(f"checkpoint_seconds must be 0 or more, got {checkpoint_seconds!r}")
+        self.checkpoint_seconds: float = checkpoint_seconds
         #: The result of the last run. It is set even if saving it failed.
         self.chain: Chain | None = None
         self._check_parameters()
 
     def _check_parameters(self) -> None:
         space = self._space
-        point = space.start[None]
-        if not np.isfinite(space.log_prior(point)[0]):
-            point = space.draw(1, np.random.default_rng(0))
-        self._evaluator(point)
-        names = [*space.names, *space.fixed]
-        unused = [n for n in self._evaluator.terms.unused(names) if n not in space.kept.parameters]
-        if unused:
-            raise LikelihoodError(
-                f"{self.likelihood.name} does not use the parameter {unused[0]!r}; remove it"
-            )
+        # A function may return early at some points, so a parameter gets many chances to be read.
+        for point in np.concatenate([space.start[None], space.draw(100, np.random.default_rng(0))]):
+            if np.isfinite(space.log_prior(point[None])[0]):
+                self._evaluator(point[None])
+                unused = self._evaluator.terms.unused(space.order)
+                if not (unused := [name for name in unused if name not in space.kept.parameters]):
+                    return
+        raise LikelihoodError(
+            f"{self.likelihood.name} does not use the parameter {unused[0]!r}; remove it"
+        )
 
     def run(
         self,
@@ -237,6 +240,7 @@ class MCMC:
             format=native.FORMAT_NAME,
             metadata=settings
             | {
+                "params": space.order,
                 "start": space.start.tolist(),
                 "constraint": space.describe_constraint(),
                 "versions": {"hicosmo_ic": __version__, "python": platform.python_version()}

@@ -45,5 +45,6 @@ def _identity(chain: Chain) -> dict[str, object]:
         },
         "the fixed values": chain.fixed,
         "the data": [(data.name, data.num_data, data.fingerprint) for data in chain.datasets],
+        "the constant": chain.normalization_constant and round(chain.normalization_constant, 6),
         "the constraint": chain.metadata.get("constraint"),
     } | {key: chain.metadata.get(key) for key in ("seed", "num_samples", "num_chains", "start")}

@@ -32,6 +32,7 @@ class ParameterSpace:
                 starts[name] = _start(name, spec, self.priors[name])
         if not self.priors:
             raise HicosmoError("every parameter is fixed, so there is nothing to sample")
+        self.order = list(params)
         self.names, self.start = list(self.priors), np.array(list(starts.values()))
         self.lower, self.upper = bounds(self.names, self.priors)
         self._constraint = constraint

@@ -1,8 +1,4 @@
-"""Finding edges of the posterior that no metadata declares, such as w0 + wa < 0.
-
-A regressed density carries on past such an edge. It shows as a region where the regression has
-mass and the chain has no samples, although the chain came up to its border many times.
-"""
+"""Edges that are planes in any direction or, in few dimensions, quadrics."""
 
 from dataclasses import dataclass
 
@@ -11,29 +7,27 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from ..arrays import Array, Whitening, evenly
+from .edges import VISITS, Cut, Visits
 from .monomials import complete, evaluate
 from .sample import PosteriorSample
+from .voids import VoidFinder
 
-#: Up to this many parameters, curved edges and holes are looked for too.
+#: Up to this many parameters, quadrics are tried too.
 _CURVED_UP_TO = 6
-#: An empty region is a cut if the chain paid this many separate visits to as much mass beside it.
-_VISITS = 12
-#: The effective size below which a chain is too short for that test.
+#: The effective size below which a chain has too few visits to rule a cut out.
 _SHORT = 100
 
 
 @dataclass(frozen=True)
-class Cut:
+class Quadric:
     """The posterior lies where ``normal`` · features ≤ ``limit``."""
 
     whitening: Whitening
     normal: Array
     limit: float
-    #: The share of the posterior that may lie beyond it, since it was fitted to the last samples.
     doubt: float
 
     def margin(self, points: Array) -> Array:
-        """Positive inside, negative outside."""
         return self.limit - self.normal @ _features(self.whitening(points), len(self.normal))
 
 
@@ -47,48 +41,56 @@ class CutFinder:
     """Compares draws of a regressed density with the chain, for cuts of ``least_share`` or more."""
 
     def __init__(self, sample: PosteriorSample, least_share: float) -> None:
-        self.least_share, self._ess = least_share, sample.ess
-        rows = sample.typical_rows(20_000)
+        self.least_share, self._visits = least_share, Visits.of(sample)
+        self._voids = VoidFinder(self._visits)
         self._whitening = Whitening(sample.points, sample.weights)
         self._dimension = dimension = sample.points.shape[1]
         self._count = dimension * (dimension + 3) // 2 if dimension <= _CURVED_UP_TO else dimension
-        self._samples = _features(self._whitening(sample.points[rows]), self._count).astype(
-            np.float32
-        )
-        # Rows within an autocorrelation time of each other belong to one visit.
-        self._period = (np.cumsum(sample.weights)[rows] / sample.weights.sum() * sample.ess).astype(
-            int
-        )
+        self._samples = self._features(self._visits.points.T)
         self._planes = self._likely_planes()
         self._plane_limits = self._limits(self._planes)
 
     def find(self, draws: Array) -> tuple[Cut | None, float]:
-        """The clearest cut, if any, and the largest share of ``draws`` beyond all samples."""
-        features = _features(self._whitening(draws), self._count).astype(np.float32)
+        """The clearest cut, if any, and the share of ``draws`` that may yet be beyond an edge."""
+        quadric, share = self._find_quadric(self._features(draws))
+        void, void_share = self._voids.find(draws)
+        # A simple edge is more exact, so a void has to remove clearly more.
+        if void and void_share > max(self.least_share, 1.03 * share + 0.01 if quadric else 0.0):
+            return void, void_share
+        return quadric, share
+
+    def _features(self, points: Array) -> Array:
+        return _features(self._whitening(points), self._count).astype(np.float32)
+
+    def _find_quadric(self, draws: Array) -> tuple[Quadric | None, float]:
+        dimension, ess = self._dimension, self._visits.ess
         # Directions are picked on some draws and judged on others, or noise would pass for a cut.
-        scouts, judges = np.split(features, [len(draws) // 3], axis=1)
+        scouts, judges = np.split(draws, [draws.shape[1] // 3], axis=1)
         candidates = [_emptiest(self._planes, self._plane_limits, scouts)]
-        if self._count > self._dimension:
-            balls = self._balls(scouts[: self._dimension, :96])
+        if self._count > dimension:
+            balls = self._balls(scouts[:dimension, :96])
             candidates.append(_emptiest(balls, self._limits(balls), scouts))
         # A cut in any other direction shifts the mean. Half of the visits fit it; the rest vote.
         shift = scouts.mean(axis=1) - self._samples.mean(axis=1)
-        shift[self._dimension :] = 0
-        seen = self._period // 4 % 2 == 0
-        fitted = _sharpen(shift, self._samples[:, seen], scouts, self._dimension, rounds=1)
+        shift[dimension:] = 0
+        seen = self._visits.period // 4 % 2 == 0
+        fitted = _sharpen(shift, self._samples[:, seen], scouts, dimension, rounds=1)
         scored = [(*self._score(normal, judges), normal) for normal in candidates]
         scored.append((*self._score(fitted, judges, ~seen), fitted))
         visits, share, normal = max(scored, key=lambda entry: entry[:2])
+        if visits >= VISITS and share >= self.least_share:
+            return self._fit(normal, draws)
         unvisited = max(entry[1] for entry in scored)
-        if visits >= _VISITS and share >= self.least_share:
-            return self._fit_cut(normal, features), unvisited
-        if self._ess < _SHORT:
-            # So few visits cannot vote, and then even a large cut is not ruled out.
-            boldest = _sharpen(fitted, self._samples, scouts, self._dimension, rounds=2)
-            unvisited = max(unvisited, self._score(boldest, judges)[1])
+        if ess < _SHORT or dimension > _CURVED_UP_TO:
+            # Fitted to every visit, a plane always finds some room. A real edge leaves much more.
+            boldest = _sharpen(shift, self._samples, scouts, dimension)
+            share, by_chance = self._score(boldest, judges)[1], 0.003 + 0.25 * dimension / ess
+            if share > max(3 * by_chance, self.least_share):
+                return self._fit(boldest, draws)
+            unvisited = max(unvisited, share if ess < _SHORT else 2 * (share - by_chance))
         return None, unvisited
 
-    def _fit_cut(self, normal: Array, draws: Array) -> Cut:
+    def _fit(self, normal: Array, draws: Array) -> tuple[Quadric, float]:
         counts = dict.fromkeys((self._dimension, self._count))
         options = [*(_sharpen(normal, self._samples, draws, count) for count in counts), normal]
         shares = np.array([self._score(option, draws)[1] for option in options])
@@ -98,9 +100,8 @@ class CutFinder:
         normal = options[choice][: self._count if curved[choice] else self._dimension].astype(float)
         normal /= np.linalg.norm(normal)
         limit = float((normal @ self._samples[: len(normal)]).max()) + 1e-6
-        return Cut(
-            self._whitening, normal, limit, min(shares[choice], 0.3 * len(normal) / self._ess)
-        )
+        doubt = min(shares[choice], 0.3 * len(normal) / self._visits.ess)
+        return Quadric(self._whitening, normal, limit, doubt), shares[choice]
 
     def _likely_planes(self) -> Array:
         """Parameters, their sums and differences, and some random directions, each both ways."""
@@ -130,18 +131,7 @@ class CutFinder:
     def _score(
         self, normal: Array, draws: Array, voters: Array | bool = True
     ) -> tuple[float, float]:
-        """Visits to a slab inside the last sample as heavy as all beyond it, and that share."""
-        heights, draw_heights = normal @ self._samples, np.sort(normal @ draws)
-        beyond = len(draw_heights) - int(np.searchsorted(draw_heights, heights.max(), "right"))
-        if beyond < 12:
-            return 0.0, beyond / len(draw_heights)
-        slab = heights >= draw_heights[max(len(draw_heights) - 2 * beyond, 0)]
-        periods = np.unique(self._period[slab & voters])
-        # A run of periods may be one long excursion.
-        separate = 1.0 + int(np.count_nonzero(np.diff(periods) > 1))
-        return max(separate, len(periods) / 3) * (1 if voters is True else 1.3), beyond / len(
-            draw_heights
-        )
+        return self._visits.beside(normal @ self._samples, normal @ draws, voters)
 
 
 def _emptiest(normals: Array, limits: Array, draws: Array) -> Array:

@@ -8,9 +8,10 @@ import numpy as np
 from ..arrays import Array, kish_size, log_sum_exp, resample
 from ..diagnostics import pressed_edges
 from ..errors import UnsupportedError
-from .cuts import Cut, CutFinder
-from .polynomial import rows_wanted
-from .proposal import Proposal, cover_tails, fit_proposal
+from .cuts import CutFinder
+from .edges import Cut
+from .polynomial import PolynomialFit, rows_wanted
+from .proposal import Proposal, cover_tails, fit_proposal, from_quadratic
 from .sample import PosteriorSample
 from .shear import Shear, fit_shear
 from .surface import fit_surface
@@ -51,6 +52,10 @@ class LearnedDensity:
             fit, surface = fit_surface(shear(points), values, tolerance)
             if surface.misfit < 0.85 * self.surface.misfit:
                 self._quadratic, self.surface, self.shear = fit.quadratic, surface, shear
+        # Further terms explain part of any smooth misfit, but nothing of a missing column.
+        misfit, has_rows = self.surface.misfit, len(rows) > 5 * len(self.gaussian.monomials)
+        #: Scatter in ln(Lπ) that no function of the parameters explains.
+        self.scatter = misfit if has_rows and misfit > 0.9 * self.gaussian.misfit else 0.0
         self.cuts = list(cuts)
         self._edges = int(np.sum(self.lower != train.lower) + np.sum(self.upper != train.upper))
 
@@ -177,11 +182,22 @@ class LearnedDensity:
         if efficiency > 0.6:
             return
         self._extend()
+        earlier, dimension = self._proposal, self._draws.shape[1]
         rows = resample(self._weights(), 4000)
-        if len(np.unique(rows)) < 20 * self._draws.shape[1]:
-            return
-        earlier = self._proposal
-        self._adopt(self._fit_proposal(self.shear(self._draws[rows]), self._table[_CAREFUL, rows]))
+        if efficiency > 0.2 or dimension <= 12:
+            if len(np.unique(rows)) < 20 * dimension:
+                return
+            straight = self.shear(self._draws[rows])
+            self._adopt(self._fit_proposal(straight, self._table[_CAREFUL, rows]))
+        else:
+            # Too few draws carry weight to fit a mixture to, but all serve for a regression.
+            rows = np.argsort(-self._table[_CAREFUL])[: len(self._draws) * 2 // 3]
+            if not np.isfinite(self._table[_CAREFUL, rows]).all():
+                return
+            rows.sort()
+            fit = PolynomialFit(self.shear(self._draws[rows]), self._table[_CAREFUL, rows], np.inf)
+            box = self.shear.box(self.lower, self.upper)
+            self._adopt(from_quadratic(fit.quadratic, *box, widen=1.1))
         if kish_size(self._weights()) / len(self._draws) < 0.8 * efficiency:
             self._adopt(earlier)
 

@@ -12,10 +12,11 @@ Monomial = tuple[int, ...]
 
 
 class Variables:
-    """Whitened coordinates, then the parameters one by one, then logarithms of positive ones.
+    """Whitened coordinates, then the parameters one by one, then functions of single ones.
 
     Whitened coordinates follow thin degeneracies. Departures from a Gaussian usually involve few
-    parameters, and so are sparse only in the other two.
+    parameters, and so are sparse only in the others. Logarithms suit skewed, positive
+    parameters, and the last two kinds suit heavy tails.
     """
 
     def __init__(self, points: Array) -> None:
@@ -23,20 +24,27 @@ class Variables:
         self.whitening = Whitening(points, np.ones(len(points)))
         mean, scale = self.whitening.mean, self.whitening.scale
         self._logged = np.flatnonzero((points.min(axis=0) > 0) & (mean < 12 * scale))
+        standard = (points - mean) / scale
+        self._peaked = np.flatnonzero(np.mean(standard**4, axis=0) > 3.6)
         logs = np.log(points[:, self._logged])
         self._log_mean, self._log_scale = logs.mean(axis=0), logs.std(axis=0)
-        # Below the smallest sample the logarithm soon levels off, so that no fit runs away on it.
+        # Below the smallest sample the logarithm soon goes on as a line, so no fit runs away.
         self._floor = np.exp(logs.min(axis=0) - 0.5 * self._log_scale)
 
     def __call__(self, points: Array) -> Array:
         """Their values with shape ``(variables, n)``."""
         centred = (points - self.whitening.mean).T
-        logs = np.log(np.maximum(points[:, self._logged], self._floor))
+        positive = points[:, self._logged]
+        logs = np.log(np.maximum(positive, self._floor)) + np.minimum(positive / self._floor - 1, 0)
+        standard = centred / self.whitening.scale[:, None]
+        peaked = standard[self._peaked]
         return np.concatenate(
             [
                 self.whitening.inverse @ centred,
-                centred / self.whitening.scale[:, None],
+                standard,
                 ((logs - self._log_mean) / self._log_scale).T,
+                np.log(1 + peaked**2 / 3),
+                peaked / (1 + peaked**2 / 3),
             ]
         )
 

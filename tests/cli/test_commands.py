@@ -203,3 +203,10 @@ def test_progress_shows_on_a_terminal(in_tmp):
     except OSError:
         os.close(reader)
     assert process.wait() == 0 and b"wcdm: " in shown
+
+
+def test_backups_are_not_models_and_w_stands_for_w0(cli):
+    cli(SMALL_FIT)
+    cli(SMALL_FIT)
+    out = cli("compare chains --reference wcdm --vary w0 --savage-dickey w0=-1").out
+    assert "backup" not in out and "width of w " in out and "ln B of wcdm against lcdm" in out

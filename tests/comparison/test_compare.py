@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from hicosmo_ic import (
     MCMC,
+    FunctionLikelihood,
     HicosmoError,
     LeastSquaresFit,
     compare,
@@ -20,7 +22,7 @@ from hicosmo_ic import (
 )
 from hicosmo_ic.comparison.scales import AIC_SCALE, BAYES_SCALE, BIC_SCALE
 from hicosmo_ic.display import with_error
-from hicosmo_ic.likelihoods import BAO_likelihood, SN_likelihood
+from hicosmo_ic.likelihoods import BAO_likelihood, Measurement, SN_likelihood
 
 from ..gaussians import draws, log_evidence
 
@@ -223,3 +225,62 @@ def test_the_latex_compiles(nasty, in_tmp):
         ["pdflatex", "-halt-on-error", "-interaction=batchmode", "t.tex"], capture_output=True
     )
     assert done.returncode == 0, (in_tmp / "t.log").read_text(errors="replace")[-800:]
+
+
+def test_the_offset_is_counted_alike_when_the_sum_has_no_constant():
+    likelihood = SN_likelihood("LCDM") + FunctionLikelihood(lambda H0: -0.5 * (H0 - 70) ** 2, 1)
+    h0 = (70, 60, 80)
+    row = compare([fit(likelihood, H0=h0), fit(likelihood, H0=h0, M_B=(-19, -20, -18))])["chain 2"]
+    keys = ("delta_chi2", "delta_aic", "log_bayes_factor")
+    assert [row[key] for key in keys] == pytest.approx([0, 0, 0], abs=0.01)
+    assert (row["delta_dic"], row["fit_gain"]) == pytest.approx((0, 0), abs=0.25)
+
+
+def test_an_offset_range_that_cuts_the_posterior_gets_no_bayes_factor():
+    likelihood, h0 = SN_likelihood("LCDM"), (70, 60, 80)
+    table = compare({"a": fit(likelihood, H0=h0), "b": fit(likelihood, H0=h0, M_B=(-19.5, -19))})
+    assert table["b"]["log_bayes_factor"] is None and "M_B cuts the posterior" in table.notes[0]
+
+
+def test_a_best_fit_far_outside_the_posterior_is_flagged_and_not_mixed_with_a_near_one():
+    far = MCMC({"a": stats.norm(0, 0.1)}, Measurement("a", 5, 1), seed=0).run(2000, 2)
+    result = information_criteria(far)
+    assert result["chi2_min"] < 1e-4 and "far outside the posterior" in result["notes"][0]
+    table = compare({"far": far, "near": far.replace(best_fit=None)})
+    assert table["near"]["chi2_min_reach"] == "posterior" and table["near"]["delta_aic"] is None
+
+
+def test_sigma_heeds_fixed_values_and_idle_parameters():
+    def union3(model, **params):
+        return fit(SN_likelihood(model, "union3"), **params)
+
+    free = {"w": (-1, -2, 0)}
+    table = compare(
+        {
+            "base": union3("LCDM"),
+            "w": union3("wCDM", **free),
+            "idle": union3("wCDM", H0=(60, 80), **free),
+        }
+    )
+    assert table["idle"]["sigma"] == pytest.approx(table["w"]["sigma"], abs=0.001)
+    assert "Only idle samples H0" in table.notes[0]
+    table = compare(
+        {"fixed": union3("wCDM", w=-0.7), "curved": union3("LCDM", Omega_k=(0, -0.9, 0.9))}
+    )
+    assert table["curved"]["sigma"] is None and "w = -0.7" in table.caption
+
+
+def test_known_fingerprints_are_checked_beside_unknown_ones():
+    other = FunctionLikelihood(lambda Omega_m: -(Omega_m**2), 1, 0.0)
+    with pytest.raises(HicosmoError, match="different data"):
+        compare([fit(Measurement("Omega_m", value, 0.02) + other) for value in (0.3, 0.35)])
+
+
+def test_results_take_a_missing_n_and_latex_shows_its_doubts():
+    results = {
+        "a": information_criteria(draws(a=(0, 1))),
+        "b": information_criteria(draws(chi2_min=3, a=(0, 1), b=(0, 1))),
+    }
+    table = compare(results, num_data=100)
+    assert table["b"]["delta_bic"] == pytest.approx(3 + np.log(100), abs=1e-3)
+    assert "Failed minimisation" in table.to_latex().splitlines()[2]

@@ -110,6 +110,11 @@ def test_tension_of_two_gaussians_has_its_closed_form():
     assert (found["dimensionality"], found["sigma"]) == pytest.approx((1, pull), abs=0.12)
     with pytest.raises(HicosmoError, match="joint chain, which comes first"):
         tension(*chains[::-1])
+    with pytest.raises(HicosmoError, match="needs one model"):
+        tension(chains[0].replace(missing=["w"]), *chains[1:])
+    with pytest.raises(HicosmoError, match="different constraints"):
+        cut = MCMC({"H0": (70, 40, 100)}, b, seed=1, constraint=LinearCut({"H0": 1}, 90))
+        tension(*chains[:2], cut.run(500, 2))
     with pytest.raises(HicosmoError, match="needs one prior"):
         tension(*chains[:2], MCMC({"H0": (70, 50, 100)}, b, seed=1).run(500, 2))
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from hicosmo_ic import MCMC, HicosmoError
+from hicosmo_ic import MCMC, HicosmoError, information_criteria
 from hicosmo_ic.likelihoods import FunctionLikelihood, GaussianLikelihood, Likelihood, Measurement
 
 X = np.arange(4.0)
@@ -119,3 +119,34 @@ def test_fingerprints_follow_the_data_and_not_the_model():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(HicosmoError, match=cause):
         call()
+
+
+def test_a_vector_holds_fixed_parameters_too_in_the_order_given():
+    def log_likelihood(theta):
+        a, b, c = theta
+        return -0.5 * ((a - 1) ** 2 + (b - 2) ** 2 + (c - 3) ** 2)
+
+    chain = MCMC({"a": (0, -9, 9), "b": 0.0, "c": (0, -9, 9)}, log_likelihood, seed=0).run(500, 2)
+    assert chain.best_fit.point == pytest.approx({"a": 1, "c": 3}, abs=1e-3)
+    assert information_criteria(chain, log_likelihood_fn=log_likelihood)[
+        "chi2_min"
+    ] == pytest.approx(4)
+
+
+def test_a_function_may_return_before_reading_every_parameter():
+    def log_likelihood(params):
+        return -np.inf if params["a"] <= 0 else -0.5 * (params["a"] ** 2 + params["b"] ** 2)
+
+    chain = MCMC({"a": (-5, 5), "b": (-5, 5)}, log_likelihood, seed=0).run(2000, 2)
+    assert chain.evidence.value == pytest.approx(np.log(np.pi / 100), abs=0.01)
+
+
+def test_a_subclass_whose_two_methods_disagree_is_refused():
+    class Forgetful(Pull):
+        parts = 3
+
+        def log_likelihood(self, a):
+            return -0.5 * self.chi2(a)
+
+    with pytest.raises(HicosmoError, match="define only one"):
+        (Forgetful() + Measurement("a", 0, 1)).chi2(a=0)

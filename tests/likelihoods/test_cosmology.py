@@ -170,7 +170,7 @@ def test_own_supernova_files_give_the_bundled_result(tmp_path, style):
         SN_likelihood(CPL, "union3").log_likelihood(POINT)
     )
     with pytest.raises(HicosmoError, match="overlap"):
-        own + SN_likelihood(CPL, "union3")
+        own + SN_likelihood(CPL, "pantheon+")
 
 
 def test_a_systematics_only_covariance_is_not_guessed_at(tmp_path):
@@ -194,9 +194,19 @@ def test_own_bao_files_and_their_faults(tmp_path):
     assert BAO_likelihood(LCDM, mean, tmp_path / "cov").chi2(
         Omega_m=0.2975, hrd=101.54
     ) == pytest.approx(10.271, abs=2e-3)
+    with pytest.raises(HicosmoError, match="overlap"):
+        BAO_likelihood(LCDM, mean, tmp_path / "cov") + BAO_likelihood(LCDM, "desi_dr1")
     np.savetxt(tmp_path / "cov", np.eye(12))
     with pytest.raises(HicosmoError, match="144 numbers, but 13 points need 169"):
         BAO_likelihood(LCDM, mean, tmp_path / "cov")
     mean.write_text(mean.read_text().replace("0.51 ", "0.5l ", 1))
     with pytest.raises(HicosmoError, match=r"mean, line 3: '0.5l'"):
         BAO_likelihood(LCDM, mean, tmp_path / "cov")
+
+
+def test_a_placeholder_for_the_heliocentric_redshift_is_refused(tmp_path):
+    path = write_table(
+        tmp_path / "sn", "zcmb zhel mb dmb", [[0.1, 0.5], [0, 0], [19, 23], [0.1] * 2]
+    )
+    with pytest.raises(HicosmoError, match="zHEL is far"):
+        SN_likelihood(LCDM, path)

@@ -6,6 +6,7 @@ from scipy import integrate, stats
 
 from hicosmo_ic import MCMC, FunctionLikelihood, HicosmoError, HicosmoWarning, information_criteria
 from hicosmo_ic.likelihoods import Measurement, SN_likelihood
+from hicosmo_ic.priors import as_prior
 from hicosmo_ic.sampler import engine
 from hicosmo_ic.sampler.moves import Stepper
 from hicosmo_ic.surrogate.boxed import BoxedGaussian
@@ -175,3 +176,12 @@ def test_exactly_the_samples_asked_for_are_kept(samples, chains):
 def test_bad_settings(params, options, cause):
     with pytest.raises(HicosmoError, match=cause):
         MCMC(params, Measurement("a", 0, 1), **options)
+
+
+def test_priors_are_recorded_so_that_different_ones_differ():
+    def recorded(distribution):
+        return str(as_prior("a", distribution))
+
+    assert recorded(stats.loguniform(0.1, 10)) == "loguniform(a=0.1, b=10)"
+    histograms = [stats.rv_histogram(([1, n], [0, 1, 2]), density=False)() for n in (1, 3)]
+    assert recorded(histograms[0]) == "custom(q10=0.2, q50=1, q90=1.8)" != recorded(histograms[1])

@@ -159,6 +159,7 @@ def test_kills_at_random_moments_lose_nothing():
         ({"params": PARAMS | {"b": (0, -9, 8)}}, "the priors changed"),
         ({"likelihood": lambda a, b: banana(a, b + 0.01)}, "the likelihood changed"),
         ({"num_data": 4}, "the data changed"),
+        ({"normalization_constant": 3.0}, "the constant changed"),
         ({"seed": 2}, "seed changed"),
         ({"constraint": lambda p: p["a"] < 8}, "the constraint changed"),
     ],

@@ -35,7 +35,7 @@ class Prior:
     @classmethod
     def from_scipy(cls, distribution: Any) -> "Prior":
         """The prior that a frozen continuous SciPy distribution describes."""
-        family = distribution.dist if hasattr(distribution, "dist") else distribution
+        family: Any = getattr(distribution, "dist", distribution)
         lower, upper = distribution.support()
         if family is distribution and hasattr(family, "freeze"):
             return cls.from_scipy(family.freeze())
@@ -43,7 +43,8 @@ class Prior:
             raise HicosmoError("the distribution must be one-dimensional, with valid arguments")
         from scipy import stats
 
-        if type(family) is not type(getattr(stats, str(getattr(family, "name", "")), None)):
+        name = str(getattr(family, "name", ""))
+        if not (name and isinstance(family, stats.rv_continuous) and hasattr(stats, name)):
             # It cannot be rebuilt from a file, but its quantiles tell it from others.
             quantile = getattr(distribution, "ppf", None) or distribution.icdf
             marks = {f"q{n}": float(f"{quantile(n / 100):.8g}") for n in (10, 50, 90)}

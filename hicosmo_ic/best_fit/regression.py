@@ -113,7 +113,7 @@ def edge_error(learned: LearnedPosterior, region: Region, point: Array, gradient
                 np.partition(np.abs(sample.points[:, axis] - edges[axis]), 3)[3] / scale[axis]
             )
     gaps += [
-        1 / sample.ess + 4 * cut.doubt for cut in region.cuts if cut.margin(point[None])[0] < 0.02
+        1 / sample.ess + 1.5 * cut.doubt for cut in region.cuts if cut.margin(point[None])[0] < 0.02
     ]
     # Even where the slope vanishes, the curvature makes a gap count.
     return float((np.linalg.norm(gradient) + sum(gaps)) * sum(gaps))

@@ -92,11 +92,12 @@ def read_bao(path: Path) -> dict[str, Array]:
     """Redshifts, values and quantity numbers from lines such as ``0.51 13.59 DM_over_rs``."""
     rows: list[tuple[float, float, int]] = []
     for line, fields in _lines(path):
-        is_title = not rows and not re.match(r"[-+.\d]", fields[0])
-        if fields[0].startswith("#") or is_title:
+        third = fields[2] if len(fields) > 2 else ""
+        quantity = re.fullmatch(r"(D[MHV])(?:_over_|/)r[sd]", third, re.IGNORECASE)
+        is_title = not (rows or quantity or re.match(r"[-+.\d]", fields[0]))
+        if is_title or fields[0].startswith("#"):
             continue
-        quantity = re.fullmatch(r"(D[MHV])(?:_over_|/)r[sd]", fields[-1], re.IGNORECASE)
-        if len(fields) != 3 or not quantity:
+        if not quantity:
             raise LikelihoodError(
                 f"{path}, line {line}: expected a redshift, a value and one of DM_over_rs, "
                 "DH_over_rs and DV_over_rs"
@@ -104,7 +105,7 @@ def read_bao(path: Path) -> dict[str, Array]:
         z, value = (_number(field, path, line) for field in fields[:2])
         rows.append((z, value, BAO_QUANTITIES.index(quantity[1].upper())))
     if not rows:
-        raise LikelihoodError(f"{path} has no measurements")
+        raise LikelihoodError(f"{path} has no rows of a redshift, a value and a quantity")
     z_column, values, quantities = map(np.array, zip(*rows, strict=True))
     return {"z": z_column, "value": values, "quantity": quantities}
 

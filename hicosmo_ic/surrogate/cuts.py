@@ -57,7 +57,7 @@ class CutFinder:
         # A simple edge is more exact, so a void has to remove clearly more.
         if void and void_share > max(self.least_share, 1.03 * share + 0.01 if quadric else 0.0):
             return void, void_share
-        return quadric, share
+        return quadric, share if void else max(share, void_share)
 
     def _features(self, points: Array) -> Array:
         return _features(self._whitening(points), self._count).astype(np.float32)
@@ -100,7 +100,7 @@ class CutFinder:
         normal = options[choice][: self._count if curved[choice] else self._dimension].astype(float)
         normal /= np.linalg.norm(normal)
         limit = float((normal @ self._samples[: len(normal)]).max()) + 1e-6
-        doubt = min(shares[choice], 0.3 * len(normal) / self._visits.ess)
+        doubt = min(shares[choice], (1.5 + 0.4 * len(normal)) / self._visits.ess)
         return Quadric(self._whitening, normal, limit, doubt), shares[choice]
 
     def _likely_planes(self) -> Array:

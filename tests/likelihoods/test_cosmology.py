@@ -189,7 +189,9 @@ def test_a_systematics_only_covariance_is_not_guessed_at(tmp_path):
 def test_own_bao_files_and_their_faults(tmp_path):
     table = bundled.load("desi_dr2")
     words = np.array(["DM_over_rs", "DH_over_rs", "DV_over_rs"])[table["quantity"]]
-    mean = write_table(tmp_path / "mean", "# z value quantity", [table["z"], table["value"], words])
+    mean = write_table(
+        tmp_path / "mean", "# z value quantity tracer", [table["z"], table["value"], words, words]
+    )
     np.savetxt(tmp_path / "cov", table["covariance"])
     assert BAO_likelihood(LCDM, mean, tmp_path / "cov").chi2(
         Omega_m=0.2975, hrd=101.54

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 import emcee
 import numpy as np
 
-from hicosmo_ic import MCMC, FunctionLikelihood, LinearCut, information_criteria
+from hicosmo_ic import MCMC, FunctionLikelihood, LinearCut
 from hicosmo_ic.likelihoods import BAO_likelihood, SN_likelihood
 from hicosmo_ic.models import CPL
 
@@ -39,10 +39,12 @@ print(json.dumps(found))
 
 
 def ensemble_ess(steps):
-    """The smallest effective size of (steps, walkers, parameters), by our own measure."""
-    columns = {f"p{i}": column.ravel() for i, column in enumerate(np.moveaxis(steps, 2, 0))}
-    walker = np.tile(np.arange(steps.shape[1]), len(steps))
-    return information_criteria(columns | {"chain": walker}, evidence_method=None, burn_in=0)["ess"]
+    """The smallest effective size of (steps, walkers, parameters), by emcee's own measure.
+
+    Unlike ours it overlooks walkers that disagree, so it favours the peer.
+    """
+    tau = np.nanmax(emcee.autocorr.integrated_time(steps, tol=0))
+    return steps.shape[0] * steps.shape[1] / tau
 
 
 def cosmofit_rate(datasets, params, steps):

@@ -3,18 +3,17 @@
 import io
 import json
 import re
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
 from ..arrays import Array
-from ..chain import COLUMN_FIELDS, ROW_FIELDS, Chain, plain_label
+from ..chain import COLUMN_FIELDS, Chain, plain_label
 from ..errors import ChainFileError
 from .cleaning import checked
 from .discovery import Folder, Found
 from .getdist_files import DESCRIPTION_SUFFIX, OBJECTIVE, WEIGHT, ParamNames
-from .native import from_description, to_json_value
+from .native import describe, from_description, to_json_value
 from .options import Options
 from .publish import Publisher
 from .rows import read_rows
@@ -22,7 +21,6 @@ from .text import beside, read_sidecar
 
 #: What GetDist or our reader would take for part of the exported chain.
 _SIDECARS = (".paramnames", ".ranges", ".properties.ini", DESCRIPTION_SUFFIX, ".txt", ".minimum")
-_NOT_DESCRIBED = (*ROW_FIELDS, *COLUMN_FIELDS, "name", "source", "format")
 
 
 def write_getdist(chain: Chain, root: Path, overwrite: bool = False) -> None:
@@ -35,9 +33,7 @@ def write_getdist(chain: Chain, root: Path, overwrite: bool = False) -> None:
     objective = chain.minus_log_posterior()
     leading = [chain.weights, np.zeros(len(chain)) if objective is None else objective]
 
-    description = {
-        f.name: getattr(chain, f.name) for f in fields(chain) if f.name not in _NOT_DESCRIBED
-    }
+    description = describe(chain)
     description["columns"] = {
         word: place for word, (_, place, _) in zip(words, columns, strict=True)
     }

@@ -28,10 +28,14 @@ def is_native(file: Any) -> bool:
     return isinstance(marker, bytes | str) and marker in (FORMAT_NAME, FORMAT_NAME.encode())
 
 
+def describe(chain: Chain) -> dict[str, Any]:
+    """What a chain holds apart from its rows and where it was read from."""
+    return {f.name: getattr(chain, f.name) for f in fields(chain) if f.name not in _NOT_DESCRIBED}
+
+
 def encode(chain: Chain, checkpoint: dict[str, Array] | None = None) -> bytes:
     """The whole file, built in memory so that a failing disk never meets the HDF5 library."""
-    description = {f.name: getattr(chain, f.name) for f in fields(chain)}
-    description = {key: value for key, value in description.items() if key not in _NOT_DESCRIBED}
+    description = describe(chain)
     arrays = {key: getattr(chain, key) for key in ROW_FIELDS if getattr(chain, key) is not None}
     for key in COLUMN_FIELDS:
         if columns := getattr(chain, key):

@@ -19,9 +19,10 @@ def check_same_run(
             f"cannot resume {saved.source}: {cause}; run without resume to start again"
         )
 
+    asked = _identity(wanted)
     for key, before in _identity(saved).items():
-        if before != (now := _identity(wanted)[key]):
-            raise refuse(f"{key} changed from {before} to {now}")
+        if before != asked[key]:
+            raise refuse(f"{key} changed from {before} to {asked[key]}")
     if state is not None:
         table = state.walkers
     elif saved.finished and saved.log_likelihood is not None:
